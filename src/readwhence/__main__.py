@@ -1,0 +1,3 @@
+from readwhence.cli.main import main
+
+main()

@@ -1,0 +1,88 @@
+"""The entry point, and the one place where failures become messages and exit codes."""
+
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from readwhence import __version__
+from readwhence.errors import InputError
+
+COMMANDS = ("demo", "run", "demux", "deml", "index", "train", "map", "strains", "report", "simulate")
+
+FAILED = 1
+
+
+class _Stopped(BaseException):
+    """A signal, raised as an exception so that staged output is cleared away."""
+
+
+class _Commands(click.Group):
+    """Each command is `command` in the module of its name. Those import the heavy libraries only when run."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return importlib.import_module(f"readwhence.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(__version__, prog_name="readwhence")
+def readwhence() -> None:
+    """Which sample, and which strain, a sequencing read came from, and how sure that is.
+
+    \b
+    Examples:
+      readwhence demo
+      readwhence run --sheet sheet.csv --r1 R1.fq.gz --i1 I1.fq.gz --db genomes/ -o results
+    """
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit code."""
+    try:
+        return readwhence.main(arguments, "readwhence", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except InputError as error:
+        return _fail(str(error))
+    except OSError as error:
+        return _fail(
+            f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+        )
+    except MemoryError:
+        return _fail("out of memory. Use fewer threads or genomes, or a larger machine.")
+    except _Stopped as stop:
+        return _fail("stopped before the end; no results were written.", 128 + stop.args[0])
+    except SystemExit as stop:  # click's answer to a closed pipe, and to shell completion
+        return int(stop.code or 0)
+
+
+def _fail(message: str, code: int = FAILED) -> int:
+    click.echo(f"Error: {message}", err=True)
+    return code
+
+
+def _stop(number: int, _: object) -> NoReturn:
+    raise _Stopped(number)
+
+
+def main() -> NoReturn:
+    # Our threads are the only ones that --threads should have to count.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+    code = run()
+    try:
+        sys.stdout.flush()
+    except OSError:
+        code = code or FAILED
+    os._exit(code)  # a worker stuck on a pipe must not hold up the exit

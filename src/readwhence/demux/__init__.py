@@ -1,0 +1,1 @@
+"""Which sample of a pool a read came from."""

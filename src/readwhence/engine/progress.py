@@ -1,0 +1,16 @@
+"""Progress, sent through `logging` so that library code needs no handle on a display."""
+
+import logging
+from typing import NamedTuple
+
+log = logging.getLogger(__name__)
+
+
+class Progress(NamedTuple):
+    task: str
+    reads: int
+    fraction: float | None  # of the input consumed; unknown for a pipe
+
+
+def report_progress(task: str, reads: int, fraction: float | None) -> None:
+    log.debug("%s: %d reads", task, reads, extra={"progress": Progress(task, reads, fraction)})

@@ -1,0 +1,1 @@
+"""File formats, and output that appears only when it is complete."""

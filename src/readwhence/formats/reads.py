@@ -1,0 +1,113 @@
+"""Reading the files of a run in step."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Self
+
+from readwhence.engine.jit import inline, kernel
+from readwhence.engine.progress import report_progress
+from readwhence.engine.text import POINT, same_bytes
+from readwhence.engine.workers import Workers
+from readwhence.errors import InputError
+from readwhence.formats import bam
+from readwhence.formats.bam_reader import BamReader
+from readwhence.formats.batch import NAME, Batch, Mates
+from readwhence.formats.fastq import FastqReader
+from readwhence.formats.stream import STANDARD_STREAM, PathName, Stream
+
+_SAME_RUN = "Give files of the same run, with their reads in the same order."
+
+
+@kernel
+def _first_out_of_step(first: Batch, other: Batch) -> int:
+    """The first row whose names differ by more than a mate number (/1, or SRA's .1), or -1."""
+    for read in range(len(first.fields)):
+        start, other_start = first.fields[read, NAME], other.fields[read, NAME]
+        size = bam.template_name_end(first, read) - start
+        if size != bam.template_name_end(other, read) - other_start:
+            return read
+        if size > 2 and first.data[start + size - 2] == POINT and _count_points(first, start, size) > 1:
+            size -= 1
+        if not same_bytes(first.data, start, other.data, other_start, size):
+            return read
+    return -1
+
+
+@inline
+def _count_points(batch: Batch, start: int, size: int) -> int:
+    points = 0
+    for at in range(start, start + size):
+        points += batch.data[at] == POINT
+    return points
+
+
+class ReadFiles:
+    """FASTQ files whose records correspond, or one BAM. A paired BAM gives two batches at a time."""
+
+    def __init__(self, paths: Sequence[PathName]) -> None:
+        if list(paths).count(STANDARD_STREAM) > 1:
+            raise InputError(
+                "standard input is named twice", "Use process substitution, <(...), for the others."
+            )
+        self._streams: list[Stream] = []
+        self._readers: list[BamReader | FastqReader] = []
+        with ExitStack() as opened:
+            for path in paths:
+                stream = Stream(path)
+                opened.callback(stream.close)
+                is_bam = stream.starts_with(bam.MAGIC)
+                if is_bam and len(paths) > 1:
+                    raise InputError("a BAM file holds both mates", "Give it alone.", file=stream.name)
+                self._streams.append(stream)
+                self._readers.append(BamReader(stream) if is_bam else FastqReader(stream))
+            self._opened = opened.pop_all()
+        self.bam_header = self._readers[0].header if isinstance(self._readers[0], BamReader) else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._opened.close()
+
+    def batches(self, workers: Workers, task: str) -> Iterator[Mates]:
+        """All the reads. Each file is decompressed by a stage of its own; batches never depend on threads."""
+        leading = workers.in_turn(lambda _: self._readers[0].take(), itertools.count())
+        stages: Iterator[Mates] = itertools.takewhile(lambda mates: mates[0].size, leading)
+        for file in range(1, len(self._readers)):
+            stages = workers.in_turn(partial(self._follow, file), stages)
+        reads = 0
+        for mates in stages:
+            if len(mates) > len(self._readers):
+                self._check_names(mates[0], mates[1], self._streams[0], None)
+            reads += mates[0].size
+            report_progress(task, reads, self._streams[0].fraction())
+            yield mates
+        for stream, reader in zip(self._streams[1:], self._readers[1:], strict=True):
+            if reader.take(1)[0].size:
+                raise self._ended_early(self._streams[0], stream)
+        report_progress(task, reads, 1.0)
+
+    def _follow(self, file: int, mates: Mates) -> Mates:
+        stream = self._streams[file]
+        earlier = stream.records
+        (batch,) = self._readers[file].take(mates[0].size)
+        self._check_names(mates[0].rows(slice(batch.size)), batch, stream, earlier)
+        if batch.size < mates[0].size:
+            raise self._ended_early(stream, self._streams[0])
+        return (*mates, batch)
+
+    def _check_names(self, first: Batch, other: Batch, stream: Stream, earlier: int | None) -> None:
+        read = _first_out_of_step(first, other)
+        if read < 0:
+            return
+        cause = f"read {other.name(read)} is out of step with {first.name(read)} in {self._streams[0].name}"
+        if earlier is None:
+            raise InputError(cause, "Group mates with samtools collate.", file=stream.name)
+        raise InputError(cause, _SAME_RUN, file=stream.name, record=earlier + read + 1)
+
+    @staticmethod
+    def _ended_early(shorter: Stream, longer: Stream) -> InputError:
+        cause = f"the file ends here, but {longer.name} goes on"
+        return InputError(cause, _SAME_RUN, file=shorter.name, record=shorter.records + 1)

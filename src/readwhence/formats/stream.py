@@ -1,0 +1,92 @@
+"""An input file as a stream of decompressed bytes."""
+
+import lzma
+import os
+import stat
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from isal import isal_zlib
+from xopen import xopen
+
+from readwhence.engine.arrays import SLACK, Bytes
+from readwhence.errors import InputError
+from readwhence.formats import bgzf
+
+if sys.version_info >= (3, 14):
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError
+
+PathName: TypeAlias = str | os.PathLike[str]
+
+STANDARD_STREAM = "-"
+RECOPY = "Copy or download the file again."
+
+
+@contextmanager
+def decompressing(file: PathName, record: int | None = None) -> Iterator[None]:
+    """Word the failures of every decompressor in one way."""
+    try:
+        yield
+    except EOFError as error:
+        raise InputError("the compressed data is cut short", RECOPY, file=file, record=record) from error
+    except (OSError, zlib.error, isal_zlib.error, lzma.LZMAError, ZstdError) as error:
+        if getattr(error, "errno", None):
+            raise
+        raise InputError(
+            f"the compressed data is damaged ({error})", RECOPY, file=file, record=record
+        ) from error
+
+
+class Stream:
+    """Parsers `look` at the bytes ahead, and `advance` over the whole records among them."""
+
+    def __init__(self, path: PathName) -> None:
+        from_stdin = path == STANDARD_STREAM
+        self.name = "standard input" if from_stdin else os.fspath(path)
+        self._raw = os.fdopen(os.dup(sys.stdin.fileno()), "rb") if from_stdin else Path(path).open("rb")  # noqa: SIM115
+        status = os.fstat(self._raw.fileno())
+        self._size = status.st_size if stat.S_ISREG(status.st_mode) else 0
+        self._ahead = np.zeros(0, np.uint8)
+        self.records = 0
+        self.exhausted = False  # nothing follows the bytes last looked at
+        if self._size and bgzf.lacks_end(self._raw.fileno(), self._size):
+            self._raw.close()
+            raise InputError("the file is cut short: its BGZF end marker is missing", RECOPY, file=self.name)
+        self._file: Any = xopen(self._raw, "rb", threads=0)
+
+    def look(self, size: int) -> tuple[Bytes, int]:
+        """A new buffer with the next `size` bytes or more (fewer only at the end), and how many it holds."""
+        filled = len(self._ahead)
+        buffer = np.empty(max(size, filled) + SLACK, np.uint8)
+        buffer[:filled] = self._ahead
+        with decompressing(self.name, self.records + 1 if self.records else None):
+            while filled < size and not self.exhausted:
+                received = self._file.readinto(buffer.data[filled:size])
+                self.exhausted = not received
+                filled += received
+        self._ahead = buffer[:filled]
+        return buffer, filled
+
+    def advance(self, size: int, records: int = 0) -> None:
+        self._ahead = self._ahead[size:]
+        self.records += records
+
+    def starts_with(self, prefix: bytes) -> bool:
+        buffer, filled = self.look(len(prefix))
+        return buffer[: min(filled, len(prefix))].tobytes() == prefix
+
+    def fraction(self) -> float | None:
+        return os.lseek(self._raw.fileno(), 0, os.SEEK_CUR) / self._size if self._size else None
+
+    def close(self) -> None:
+        # Closing a pipe would wait for a worker that is stuck reading it; the collector closes those.
+        if self._size or self.exhausted:
+            self._file.close()
+            self._raw.close()

@@ -1,0 +1,1 @@
+"""Pair HMMs: their parameters, training and alignment kernels. Knows no file format."""

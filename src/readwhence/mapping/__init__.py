@@ -1,0 +1,1 @@
+"""Placing reads on genomes."""

@@ -1,0 +1,1 @@
+"""Reads and pools with a known truth."""

@@ -1,0 +1,1 @@
+"""Which strains a sample holds."""
