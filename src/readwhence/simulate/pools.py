@@ -1,0 +1,140 @@
+"""Illumina pools: many samples in one run, told apart by their indices."""
+
+import csv
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from readwhence.engine.arrays import Bytes, Ints
+from readwhence.engine.dna import LETTERS, PHRED_OFFSET, decode
+from readwhence.errors import InputError
+from readwhence.formats.staging import PathName
+from readwhence.simulate.molecules import Library, Mixture, Molecules, label
+from readwhence.simulate.platforms import Platform
+from readwhence.simulate.runs import Run, Truth, fastq, write_table
+from readwhence.simulate.strings import Strings, decimal, join, rows_of, strings_of
+
+DESIGNS = ("unique", "combinatorial", "single")
+PLACES = ("files", "header", "inline")
+SHEET, TRUTH = "sheet.csv", "truth.tsv"
+
+_BARCODE_DISTANCE = 3
+_GOOD_QUALITY = 37
+_POOR_QUALITIES = np.arange(4, 21)
+_POOR_ERROR_RATE = float(np.mean(10 ** (-_POOR_QUALITIES / 10)))
+
+
+class Pool(NamedTuple):
+    sheet: Path
+    files: dict[str, Path]  # by r1, r2, i1 and i2, as in demux's options
+    barcodes: dict[str, tuple[str, ...]]
+    truth: list[Truth]
+
+
+def _distant_barcodes(random: Generator, count: int, length: int) -> Bytes:
+    chosen, found = np.empty((count, length), np.uint8), 0
+    for candidate in random.integers(4, size=(50 * count, length), dtype=np.uint8):
+        if (chosen[:found] != candidate).sum(axis=1).min(initial=length) >= _BARCODE_DISTANCE:
+            chosen[found], found = candidate, found + 1
+            if found == count:
+                return chosen
+    raise InputError(f"found no {count} distinct barcodes of {length} bases", "Use longer indices.")
+
+
+def _assign_barcodes(random: Generator, samples: int, design: str, length: int) -> Bytes:
+    """Codes [index read, sample, cycle]. A combinatorial plate is never full, so that hops show."""
+    if design == "combinatorial":
+        width = math.isqrt(samples) + 1
+        columns, rows = (_distant_barcodes(random, width, length) for _ in range(2))
+        diagonal, row = np.divmod(np.arange(samples), width)
+        return np.stack([columns[(row + diagonal) % width], rows[row]])
+    return np.stack([_distant_barcodes(random, samples, length) for _ in range(1 + (design == "unique"))])
+
+
+def _read_index(random: Generator, codes: Bytes, error_rate: float) -> tuple[Strings, Strings]:
+    """Bases and honest qualities, with as many poor cycles as make up the error rate."""
+    floor = min(10 ** (-_GOOD_QUALITY / 10), error_rate)
+    is_poor = random.random(codes.shape) < (error_rate - floor) / (_POOR_ERROR_RATE - floor)
+    qualities, chances = np.full(codes.shape, _GOOD_QUALITY, np.uint8), np.full(codes.shape, floor)
+    qualities[is_poor] = random.choice(_POOR_QUALITIES, is_poor.sum())
+    chances[is_poor] = 10 ** (qualities[is_poor] / -10)
+    is_wrong = random.random(codes.shape) < chances
+    codes[is_wrong] ^= random.integers(1, 4, is_wrong.sum(), dtype=np.uint8)
+    return rows_of(LETTERS[codes]), rows_of(qualities + np.uint8(PHRED_OFFSET))
+
+
+def _records(
+    names: Strings, mates: list[tuple[Strings, Strings]], indices: list[tuple[Strings, Strings]], place: str
+) -> list[Bytes]:
+    """The FASTQ text of each file."""
+    comment: list[Strings | bytes] = [b"0"]
+    if place == "header":
+        comment = [part for bases, _ in indices for part in (b"+", bases)][1:]
+    elif place == "inline":
+        for number, (bases, qualities) in reversed(list(enumerate(indices))):
+            mate = number % len(mates)
+            mates[mate] = join(bases, mates[mate][0]), join(qualities, mates[mate][1])
+    numbered = [*enumerate(mates, 1), *enumerate(indices if place == "files" else [], 1)]
+    return [fastq(join(names, b" %d:N:0:" % number, *comment), *lines) for number, lines in numbered]
+
+
+def simulate_pool(
+    folder: PathName,
+    samples: Mapping[str, Mixture],
+    *,
+    reads: int,
+    shares: Mapping[str, float] | None = None,
+    design: str = "unique",
+    index_length: int = 8,
+    index_error: float = 0.005,
+    indices_in: str = "files",
+    hopping: float = 0.0,
+    lanes: int = 1,
+    paired: bool = True,
+    length: int | None = None,
+    insert: int | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Pool:
+    """Write `reads` clusters, a sheet and a truth table. A sample with an empty mixture is a blank.
+
+    A sample's share of the clusters is 1 unless `shares` says otherwise. `hopping` is the share of
+    molecules in which one index is replaced by that of another molecule, drawn from the whole pool.
+    """
+    if design not in DESIGNS or indices_in not in PLACES:
+        raise InputError(f"the design must be one of {DESIGNS}, and the indices in one of {PLACES}")
+    if not 0 <= index_error <= _POOR_ERROR_RATE:
+        raise InputError(f"the index error rate must be from 0 to {_POOR_ERROR_RATE:.3f}")
+    platform = Platform.checked("illumina", length, 1 + paired, insert, False)
+    library = Library([*samples.values()], [(shares or {}).get(name, 1.0) for name in samples])
+    barcodes = _assign_barcodes(np.random.default_rng([seed, 0, 1]), len(samples), design, index_length)
+    labels = strings_of([b",%b," % label(name) for name in samples])
+
+    def make_chunk(random: Generator, numbers: Ints) -> tuple[Molecules, list[Bytes]]:
+        molecules, mates = platform.sequence(library, random, len(numbers))
+        sample = library.sample[molecules.source]
+        codes = barcodes[:, sample]
+        hops = np.flatnonzero(random.random(len(numbers)) < hopping)
+        side = random.integers(len(barcodes), size=len(hops))
+        codes[side, hops] = barcodes[side, library.sample[library.draw_sources(random, len(hops))]]
+        hopped = (codes != barcodes[:, sample]).any(axis=(0, 2)).astype(np.int64)
+        lane = decimal(1 + numbers * lanes // reads)
+        cluster = join(b"SIM:1:FLOWCELL:", lane, b":1101:1:", decimal(numbers))
+        names = join(cluster, library.describe(molecules), labels.pick(sample), decimal(hopped))
+        indices = [_read_index(random, index, index_error) for index in codes]
+        return molecules, _records(names, [calls.fastq_lines() for calls in mates], indices, indices_in)
+
+    roles = ["r1", "r2"][: platform.mates] + ["i1", "i2"][: len(barcodes) * (indices_in == "files")]
+    files = {role: Path(folder, f"{role.upper()}.fastq.gz") for role in roles}
+    truth = Run(library, list(samples), platform, reads, seed).write([*files.values()], make_chunk, threads)
+    letters = {name: tuple(map(decode, barcodes[:, number])) for number, name in enumerate(samples)}
+    with Path(folder, SHEET).open("w", encoding="utf-8", newline="") as sheet:
+        headings = ["Sample_ID", "index", "index2"][: 1 + len(barcodes)]
+        rows = [[name, *indices] for name, indices in letters.items()]
+        csv.writer(sheet, lineterminator="\n").writerows([["[Data]"], headings, *rows])
+    write_table(Path(folder, TRUTH), Truth._fields, truth)
+    return Pool(Path(folder, SHEET), files, letters, truth)

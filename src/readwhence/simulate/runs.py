@@ -1,0 +1,84 @@
+"""Writing a simulated run: FASTQ in seeded chunks, and a table of what went into it."""
+
+import csv
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from readwhence.engine.arrays import Bytes, Ints
+from readwhence.engine.progress import report_progress
+from readwhence.engine.workers import Workers
+from readwhence.formats import bgzf
+from readwhence.formats.staging import PathName, staged_file
+from readwhence.simulate.molecules import Library, Molecules
+from readwhence.simulate.platforms import Platform
+from readwhence.simulate.strings import Strings, join
+
+CHUNK_BASES = 2_000_000
+
+# (generator, the reads' numbers) -> (their molecules, the FASTQ text for each file)
+ChunkMaker = Callable[[Generator, Ints], tuple[Molecules, list[Bytes]]]
+
+
+class Truth(NamedTuple):
+    sample: str
+    genome: str
+    abundance: float  # share of the sample's genome copies
+    reads: int  # a pair counts once
+    depth: float
+
+
+def fastq(header: Strings, bases: Strings, qualities: Strings) -> Bytes:
+    return join(b"@", header, b"\n", bases, b"\n+\n", qualities, b"\n").data
+
+
+class Run(NamedTuple):
+    library: Library
+    samples: Sequence[str]
+    platform: Platform
+    reads: int
+    seed: int
+
+    def write(self, paths: Sequence[PathName], make_chunk: ChunkMaker, threads: int | None) -> list[Truth]:
+        """Files named *.gz are BGZF, and the others plain."""
+        library, platform = self.library, self.platform
+        step = max(CHUNK_BASES // (platform.length * platform.mates), 1)
+        packed = [str(path).endswith(".gz") for path in paths]
+
+        def chunk(first: int) -> tuple[Molecules, list[Bytes | bytes]]:
+            numbers = np.arange(first, min(first + step, self.reads))
+            molecules, texts = make_chunk(np.random.default_rng([self.seed, first]), numbers)
+            return molecules, [bgzf.compress(t) if pack else t for t, pack in zip(texts, packed, strict=True)]
+
+        reads, bases = np.zeros((2, len(library.components)))
+        with ExitStack() as stack:
+            files = [stack.enter_context(staged_file(path)) for path in paths]
+            workers = stack.enter_context(Workers(threads))
+            for molecules, texts in workers.map(chunk, range(0, self.reads, step)):
+                for file, text in zip(files, texts, strict=True):
+                    file.write(text)
+                component = library.component[molecules.source]
+                covered = (
+                    2 * np.minimum(molecules.size, platform.length) if platform.mates > 1 else molecules.size
+                )
+                reads += np.bincount(component, minlength=len(reads))
+                bases += np.bincount(component, covered, minlength=len(reads))
+                report_progress("Simulating", int(reads.sum()), reads.sum() / self.reads)
+            for file, pack in zip(files, packed, strict=True):
+                file.write(bgzf.END if pack else b"")
+        rows = zip(library.components, library.abundances, reads, bases / library.genome_sizes, strict=True)
+        return [
+            Truth(
+                self.samples[sample], genome, round(float(abundance), 8), int(count), round(float(depth), 5)
+            )
+            for (sample, genome), abundance, count, depth in rows
+        ]
+
+
+def write_table(path: Path, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter="\t", lineterminator="\n").writerows([headings, *rows])
