@@ -138,7 +138,7 @@ def test_output_depends_on_the_seed_and_not_on_threads(tmp_path, monkeypatch):
 
 
 def test_pool_indices_hop_and_err_as_asked(tmp_path):
-    samples = {name: ALONE for name in "abcde"} | {"blank": {}}
+    samples = dict.fromkeys("abcde", ALONE) | {"blank": {}}
     settings = {"shares": {"a": 4}, "hopping": 0.1, "index_error": 0.02, "lanes": 2, "length": 40}
     pool = simulate_pool(tmp_path, samples, reads=8000, **settings)
     errors = hopped = 0

@@ -31,7 +31,7 @@ def parse_name(name: str) -> Origin:
     """From `id,genome,contig,start,end,strand`, which a pool follows with `,sample,hopped`."""
     _, genome, contig, start, end, strand, *pooled = name.split()[0].split(",")
     sample, hopped = pooled or (None, "0")
-    return Origin(genome, contig, int(start), int(end), strand[0] == "-", sample, hopped[0] == "1")  # type: ignore[index]
+    return Origin(genome, contig, int(start), int(end), strand[0] == "-", sample, hopped[0] == "1")
 
 
 def label(name: str) -> bytes:

@@ -49,10 +49,12 @@ class Run(NamedTuple):
         step = max(CHUNK_BASES // (platform.length * platform.mates), 1)
         packed = [str(path).endswith(".gz") for path in paths]
 
-        def chunk(first: int) -> tuple[Molecules, list[Bytes | bytes]]:
+        def chunk(first: int) -> tuple[Molecules, list[bytes]]:
             numbers = np.arange(first, min(first + step, self.reads))
             molecules, texts = make_chunk(np.random.default_rng([self.seed, first]), numbers)
-            return molecules, [bgzf.compress(t) if pack else t for t, pack in zip(texts, packed, strict=True)]
+            return molecules, [
+                bgzf.compress(t) if pack else t.tobytes() for t, pack in zip(texts, packed, strict=True)
+            ]
 
         reads, bases = np.zeros((2, len(library.components)))
         with ExitStack() as stack:
