@@ -7,7 +7,7 @@ from readwhence.engine.jit import helper, inline
 from readwhence.engine.memory import trailing_zeros
 from readwhence.engine.vectors import bits, load
 
-TAB, NEWLINE, RETURN, SPACE, ZERO, MINUS, POINT, EXPONENT = b"\t\n\r 0-.e"
+TAB, NEWLINE, RETURN, SPACE, ZERO, PLUS, MINUS, POINT, EXPONENT = b"\t\n\r 0+-.e"
 
 _STEP = 32
 
@@ -56,8 +56,8 @@ def put_byte(out: Bytes, at: int, byte: int) -> int:
 def put_integer(out: Bytes, at: int, value: int) -> int:
     if value < 0:
         at, value = put_byte(out, at, MINUS), -value
-    end, limit = at + 1, 10
-    while value >= limit:
+    end, limit = at + 1, 1
+    while value // 10 >= limit:
         end, limit = end + 1, limit * 10
     rest = np.uint64(value)
     for place in range(end - 1, at - 1, -1):
@@ -91,4 +91,7 @@ def put_float(out: Bytes, at: int, value: float) -> int:
             at = put_byte(out, at, ZERO + digits // unit)
             digits, unit = digits % unit, max(unit // 10, 1)
         place -= 1
-    return at if plain else put_integer(out, put_byte(out, at, EXPONENT), power)
+    if plain:
+        return at
+    at = put_byte(out, put_byte(out, at, EXPONENT), MINUS if power < 0 else PLUS)
+    return put_integer(out, put_byte(out, at, ZERO) if abs(power) < 10 else at, abs(power))

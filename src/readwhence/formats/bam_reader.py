@@ -6,6 +6,7 @@ from readwhence.engine.arrays import SLACK, Bytes, Ints
 from readwhence.engine.dna import COMPLEMENT, PHRED_OFFSET
 from readwhence.engine.jit import kernel
 from readwhence.engine.memory import copy_bytes, peek
+from readwhence.engine.text import SPACE, find_outside
 from readwhence.errors import InputError
 from readwhence.formats import bam
 from readwhence.formats.batch import (
@@ -30,20 +31,28 @@ from readwhence.formats.stream import RECOPY, Stream
 _MALFORMED = 1
 _FAULTS = {_MALFORMED: ("the BAM record is malformed", RECOPY)}
 _MAX_HEADER_BYTES = 1 << 30
+_MAX_QUALITY, _MISSING_QUALITY = 93, 0xFF
 
 
 @kernel
 def find_records(data: Bytes, end: int, is_last: bool, starts: Ints) -> tuple[int, int, int]:
-    """A `records.Parser` that notes where records start, having checked that all their parts lie within them."""
+    """A `records.Parser` that notes where records start, having checked each of their parts."""
     at = 0
     for record in range(len(starts)):
         if at + bam.AT_NAME > end:
             return record, at, SOUND
-        _, _, _, tags, record_end = bam.record_sections(data, at)
+        cigar, _, qualities, tags, record_end = bam.record_sections(data, at)
         if tags > record_end or record_end - at > MAX_RECORD_BYTES or data[at + bam.AT_NAME_SIZE] == 0:
             return record, at, _MALFORMED
         if record_end > end:
             return record, at, SOUND
+        # Text formats could not hold a control character in the name, or a higher quality.
+        low, high = (
+            (0, _MAX_QUALITY) if data[qualities] != _MISSING_QUALITY else (_MISSING_QUALITY, _MISSING_QUALITY)
+        )
+        name_end = find_outside(data, at + bam.AT_NAME, cigar, SPACE, 255)
+        if name_end != cigar - 1 or find_outside(data, qualities, tags, low, high) < tags:
+            return record, at, _MALFORMED
         while tags < record_end:
             tags = bam.tag_end(data, tags, record_end)
         if tags > record_end:
@@ -89,6 +98,10 @@ class BamReader:
     """Mates must be neighbours, as they are in unaligned and name-sorted files."""
 
     def __init__(self, stream: Stream) -> None:
+        if stream.lacks_end:
+            raise InputError(
+                "the file is cut short: its BGZF end marker is missing", RECOPY, file=stream.name
+            )
         self._stream = stream
         self._cutter = RecordCutter(stream, find_records, 1, _FAULTS)
         self._paired: bool | None = None
@@ -127,7 +140,8 @@ class BamReader:
     def _require(self, in_place: np.ndarray, batch: Batch) -> None:
         if not in_place.all():
             raise InputError(
-                f"read {batch.name(int(np.argmin(in_place)))} is not next to a mate, or pairs and single reads are mixed",
+                f"read {batch.name(int(np.argmin(in_place)))} is not next to a mate, "
+                "or pairs and single reads are mixed",
                 "Group mates with samtools collate, and keep single reads in a file of their own.",
                 file=self._stream.name,
             )

@@ -26,7 +26,7 @@ def compress(content: Bytes | bytes, level: int = FAST) -> bytes:
 
 
 def lacks_end(descriptor: int, size: int) -> bool:
-    """Whether a regular file is a BAM or a FASTQ in BGZF that was cut between two blocks."""
+    """Whether a regular file is BGZF without the END marker, as it would be if cut between two blocks."""
     start = os.pread(descriptor, len(_HEADER), 0)
     if start[:4] != _HEADER[:4] or start[_SUBFIELD] != _HEADER[_SUBFIELD]:
         return False

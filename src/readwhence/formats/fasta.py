@@ -13,13 +13,13 @@ from xopen import xopen
 from readwhence.engine.arrays import Bytes
 from readwhence.engine.dna import byte_table
 from readwhence.errors import InputError
-from readwhence.formats.stream import PathName, decompressing
+from readwhence.formats.stream import BYTE_ORDER_MARK, UTF16, UTF16_MARKS, PathName, decompressing
 
 MAX_GENOME_BASES = 500_000_000
 
 _COMPRESSED = r"(\.(gz|bgz|bz2|xz|zst))?$"
 _SUFFIXES = re.compile(r"\.(fa|fasta|fna|fas|fsa|fsa_nt|seq)" + _COMPRESSED, re.IGNORECASE)
-_ANY_SUFFIXES = re.compile(r"(\.[a-z]+)?" + _COMPRESSED, re.IGNORECASE)
+_ANY_SUFFIXES = re.compile(r"(\.[a-z]+|\.fsa_nt)?" + _COMPRESSED, re.IGNORECASE)
 _HEADER = re.compile(rb"[^\r\n]*")
 _LAYOUT = b" \t\r\n0123456789-*"  # and alignment gaps, which are no part of the sequence
 _NOT_A_BASE = 0
@@ -56,7 +56,9 @@ def read_fasta(path: PathName) -> list[Contig]:
     """The contigs that hold any bases."""
     remedy = "Give a genome as nucleotide FASTA; on the command line, genomes come before reads."
     with decompressing(path), Path(path).open("rb") as raw, xopen(raw, "rb", threads=0) as file:
-        text = file.read(1 << 16).removeprefix(b"\xef\xbb\xbf").lstrip()
+        text = file.read(1 << 16).removeprefix(BYTE_ORDER_MARK).lstrip()
+        if text.startswith(UTF16_MARKS):
+            raise InputError(*UTF16, file=path)
         if not text.startswith(b">"):
             raise InputError("not FASTA: the file must start with >", remedy, file=path)
         text += b"".join(islice(iter(partial(file.read, 1 << 20), b""), MAX_GENOME_BASES >> 20))

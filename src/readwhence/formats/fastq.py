@@ -1,12 +1,13 @@
 """Four-line FASTQ."""
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
 
 from readwhence.engine.arrays import Bytes, Ints, padded
 from readwhence.engine.jit import inline, kernel
-from readwhence.engine.text import NEWLINE, RETURN, SPACE, TAB, find_byte, find_outside
+from readwhence.engine.text import NEWLINE, PLUS, RETURN, SPACE, TAB, find_byte, find_outside
 from readwhence.errors import InputError
 from readwhence.formats.batch import (
     BASES,
@@ -22,9 +23,11 @@ from readwhence.formats.batch import (
     Batch,
 )
 from readwhence.formats.records import SOUND, RecordCutter
-from readwhence.formats.stream import RECOPY, Stream
+from readwhence.formats.stream import BYTE_ORDER_MARK, RECOPY, UTF16, UTF16_MARKS, Stream
 
-AT, PLUS = b"@+"
+log = logging.getLogger(__name__)
+
+AT = ord("@")
 _FIRST_BASE, _LAST_BASE, _FIRST_QUALITY, _LAST_QUALITY = b".z!~"
 _NO_AT, _BAD_BASE, _NO_PLUS, _BAD_QUALITY, _UNEQUAL = range(1, 6)
 _FAULTS = {
@@ -36,6 +39,18 @@ _FAULTS = {
     ),
     _BAD_QUALITY: ("the qualities hold a character outside ! to ~", RECOPY),
     _UNEQUAL: ("the sequence and its qualities differ in length", RECOPY),
+}
+
+_OTHER_FORMATS: dict[tuple[bytes, ...], tuple[str, str]] = {
+    (b">",): (
+        "this is FASTA, but reads must be FASTQ or BAM",
+        "Check the order of the arguments; give FASTA reads qualities with seqtk seq -F 5.",
+    ),
+    (b"@HD\tVN:", b"@SQ\tSN:", b"@RG\tID:", b"@PG\tID:", b"CRAM"): (
+        "this is SAM or CRAM, but reads must be FASTQ or BAM",
+        "Convert it with samtools view -b.",
+    ),
+    UTF16_MARKS: UTF16,
 }
 
 
@@ -92,10 +107,23 @@ def parse_fastq(data: Bytes, end: int, is_last: bool, fields: Ints) -> tuple[int
 
 class FastqReader:
     def __init__(self, stream: Stream) -> None:
+        if stream.starts_with(BYTE_ORDER_MARK):
+            stream.advance(len(BYTE_ORDER_MARK))
+        for prefixes, fault in _OTHER_FORMATS.items():
+            if stream.starts_with(*prefixes):
+                raise InputError(*fault, file=stream.name)
+        self._stream, self._owes_warning = stream, stream.lacks_end
         self._cutter = RecordCutter(stream, parse_fastq, FIELD_COUNT, _FAULTS)
 
     def take(self, count: int | None = None) -> tuple[Batch]:
-        return (Batch(*self._cutter.take(count)),)
+        batch = Batch(*self._cutter.take(count))
+        if self._owes_warning and not batch.size:
+            self._owes_warning = False
+            log.warning(
+                "%s has no BGZF end marker. bcl2fastq writes none; otherwise the file may be cut short.",
+                self._stream.name,
+            )
+        return (batch,)
 
 
 def batch_of(

@@ -1,9 +1,11 @@
 """Reading the files of a run in step."""
 
 import itertools
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from typing import Self
 
 from readwhence.engine.jit import inline, kernel
@@ -16,6 +18,8 @@ from readwhence.formats.bam_reader import BamReader
 from readwhence.formats.batch import NAME, Batch, Mates
 from readwhence.formats.fastq import FastqReader
 from readwhence.formats.stream import STANDARD_STREAM, PathName, Stream
+
+log = logging.getLogger(__name__)
 
 _SAME_RUN = "Give files of the same run, with their reads in the same order."
 
@@ -43,14 +47,33 @@ def _count_points(batch: Batch, start: int, size: int) -> int:
     return points
 
 
+def _same_file(first: PathName, second: PathName) -> bool:
+    return first == second if STANDARD_STREAM in (first, second) else Path(first).samefile(second)
+
+
+def mate_files(reads: PathName, mates: PathName | None) -> list[PathName]:
+    """The files of single or paired reads. One file as both mates would count all its evidence twice."""
+    if mates is not None and _same_file(reads, mates):
+        raise InputError("the file is given as both mates", "Give R1 and R2, or one file alone.", file=mates)
+    return [reads] if mates is None else [reads, mates]
+
+
+def _check_repeats(paths: Sequence[PathName]) -> None:
+    """An index file may stand in for the reads, but a pipe can be read only once."""
+    for first, second in itertools.combinations(paths, 2):
+        if not _same_file(first, second):
+            continue
+        if first == STANDARD_STREAM or not Path(first).is_file():
+            name = "standard input" if first == STANDARD_STREAM else f"the pipe {first}"
+            raise InputError(f"{name} is named twice", "Use process substitution, <(...), for the others.")
+        log.warning("%s is given twice.", first)
+
+
 class ReadFiles:
     """FASTQ files whose records correspond, or one BAM. A paired BAM gives two batches at a time."""
 
     def __init__(self, paths: Sequence[PathName]) -> None:
-        if list(paths).count(STANDARD_STREAM) > 1:
-            raise InputError(
-                "standard input is named twice", "Use process substitution, <(...), for the others."
-            )
+        _check_repeats(paths)
         self._streams: list[Stream] = []
         self._readers: list[BamReader | FastqReader] = []
         with ExitStack() as opened:

@@ -45,4 +45,7 @@ class RecordCutter:
             if filled - used > MAX_RECORD_BYTES:
                 cause = f"the record is longer than the limit of {MAX_RECORD_BYTES >> 20} MiB"
                 raise InputError(cause, "Check that the file holds reads.", file=stream.name, record=record)
-            size = max(size, filled) * 3 // 2 + 1
+            if used and not found:  # only blank lines, which must not pile up
+                stream.advance(used)
+            else:
+                size = max(size, filled) * 3 // 2 + 1

@@ -31,7 +31,7 @@ def _protect(inputs: Iterable[PathName], doomed: Iterable[Path]) -> None:
 
 @contextmanager
 def staged_file(path: PathName | None, inputs: Iterable[PathName] = ()) -> Iterator[BinaryIO]:
-    """A file that takes its name on success. Standard output (None or -), pipes and devices are written directly."""
+    """A file that takes its name on success. Standard output (None or -) and pipes are written directly."""
     if path is None or path == "-":
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
@@ -64,16 +64,10 @@ def staged_folder(
     `names` are the entries expected, so that a clash is refused before the work. The last of them is the
     one that marks a finished run: it arrives last.
     """
-    folder = Path(path)
-    manifest = folder / MANIFEST
-    earlier = [Path(name).name for name in json.loads(manifest.read_text())] if manifest.exists() else []
-    clashes = [folder / name for name in dict.fromkeys([*earlier, *names]) if os.path.lexists(folder / name)]
-    _protect(inputs, clashes)
-    if clashes and not force:
-        cause = f"the folder already holds results ({clashes[0].name})"
-        raise InputError(cause, "Choose another folder, or replace them with --force.", file=folder)
+    folder, inputs = Path(path), list(inputs)
+    _to_replace(folder, names, force, inputs)
     is_new = not folder.exists()
-    work = _hidden_beside(manifest)
+    work = _hidden_beside(folder / MANIFEST)
     draft, replaced = work / "new", work / "old"
     try:
         draft.mkdir(parents=True)
@@ -81,11 +75,8 @@ def staged_folder(
         yield draft
         made = sorted((entry.name for entry in draft.iterdir()), key=lambda name: name == names[-1])
         (draft / MANIFEST).write_text(json.dumps(made))
-        leaving = [
-            name
-            for name in dict.fromkeys([*earlier[::-1], *made, MANIFEST])
-            if os.path.lexists(folder / name)
-        ]
+        # Again, for entries that were not expected, and results that arrived meanwhile.
+        leaving = _to_replace(folder, made, force, inputs) + [MANIFEST] * (folder / MANIFEST).exists()
         _move_all(
             [(folder / name, replaced / name) for name in leaving]
             + [(draft / name, folder / name) for name in [MANIFEST, *made]]
@@ -95,6 +86,22 @@ def staged_folder(
         if is_new:
             with suppress(OSError):
                 folder.rmdir()  # succeeds only if the run failed and left it empty
+
+
+def _to_replace(folder: Path, names: Sequence[str], force: bool, inputs: Iterable[PathName]) -> list[str]:
+    """Earlier results, with the mark of a finished run first, and whatever else has one of these names."""
+    manifest = folder / MANIFEST
+    try:
+        listed = json.loads(manifest.read_text()) if manifest.exists() else []
+        listed = [name for name in listed if Path(name).name == name and name.strip(".")]
+    except (ValueError, TypeError) as error:
+        raise InputError("the list of earlier results is damaged", "Delete it.", file=manifest) from error
+    clashes = [name for name in dict.fromkeys([*listed[::-1], *names]) if os.path.lexists(folder / name)]
+    _protect(inputs, [folder / name for name in clashes])
+    if clashes and not force:
+        cause = f"the folder already holds results ({clashes[0]})"
+        raise InputError(cause, "Choose another folder, or replace them with --force.", file=folder)
+    return clashes
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:

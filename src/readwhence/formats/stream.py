@@ -27,6 +27,9 @@ PathName: TypeAlias = str | os.PathLike[str]
 
 STANDARD_STREAM = "-"
 RECOPY = "Copy or download the file again."
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+UTF16 = ("the file is UTF-16 text", "Save it as plain text or UTF-8.")
 
 
 @contextmanager
@@ -56,9 +59,7 @@ class Stream:
         self._ahead = np.zeros(0, np.uint8)
         self.records = 0
         self.exhausted = False  # nothing follows the bytes last looked at
-        if self._size and bgzf.lacks_end(self._raw.fileno(), self._size):
-            self._raw.close()
-            raise InputError("the file is cut short: its BGZF end marker is missing", RECOPY, file=self.name)
+        self.lacks_end = bool(self._size) and bgzf.lacks_end(self._raw.fileno(), self._size)
         self._file: Any = xopen(self._raw, "rb", threads=0)
 
     def look(self, size: int) -> tuple[Bytes, int]:
@@ -78,9 +79,10 @@ class Stream:
         self._ahead = self._ahead[size:]
         self.records += records
 
-    def starts_with(self, prefix: bytes) -> bool:
-        buffer, filled = self.look(len(prefix))
-        return buffer[: min(filled, len(prefix))].tobytes() == prefix
+    def starts_with(self, *prefixes: bytes) -> bool:
+        size = max(map(len, prefixes))
+        buffer, filled = self.look(size)
+        return buffer[: min(filled, size)].tobytes().startswith(prefixes)
 
     def fraction(self) -> float | None:
         return os.lseek(self._raw.fileno(), 0, os.SEEK_CUR) / self._size if self._size else None

@@ -1,0 +1,59 @@
+import itertools
+import random
+import threading
+import time
+
+import pytest
+
+from readwhence.engine.workers import Workers
+
+pytestmark = pytest.mark.parametrize("threads", [1, 2, 8])
+
+
+def dawdle(item):
+    time.sleep(random.Random(item).random() / 1000)
+    return item
+
+
+def test_stages_keep_order_and_in_turn_never_overlaps(threads):
+    busy, seen = threading.Lock(), []
+
+    def alone(item):
+        assert busy.acquire(blocking=False)
+        seen.append(dawdle(item))
+        busy.release()
+        return item
+
+    with Workers(threads) as workers:
+        results = list(workers.map(dawdle, workers.in_turn(alone, workers.map(dawdle, range(100)))))
+    assert results == seen == list(range(100))
+
+
+def test_map_uses_every_thread(threads):
+    meeting = threading.Barrier(threads, timeout=20)
+    with Workers(threads) as workers:
+        assert sorted(workers.map(lambda _: meeting.wait(), range(threads))) == list(range(threads))
+
+
+def test_a_slow_consumer_holds_back_the_source(threads):
+    source = itertools.count()
+    with Workers(threads) as workers:
+        next(workers.map(dawdle, source))
+        time.sleep(0.02)
+    assert next(source) <= 2 * threads + 1
+
+
+def test_a_failure_arrives_in_its_place(threads):
+    results = []
+    with pytest.raises(ZeroDivisionError), Workers(threads) as workers:
+        for result in workers.map(lambda item: 6 // (3 - item), itertools.count()):
+            results.append(result)
+    assert results == [2, 3, 6]
+
+
+def test_a_failure_does_not_wait_for_a_stuck_task(threads):
+    release, finished = threading.Event(), []
+    with pytest.raises(ZeroDivisionError), Workers(threads) as workers:
+        list(workers.map(lambda item: 1 / item and finished.append(release.wait(20)), range(2)))
+    assert not finished
+    release.set()
