@@ -1,0 +1,62 @@
+"""What in a result needs a person's attention, in plain words."""
+
+import numpy as np
+
+from readwhence.demux.pool import Pool
+from readwhence.demux.result import DemuxResult, UnlistedBarcode
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+
+
+def find_warnings(result: DemuxResult, pool: Pool) -> list[str]:
+    if not result.reads:
+        return ["The input holds no reads."]
+    warnings = []
+    if 2 * result.assigned < result.reads:
+        worst, top = max(result.lost, key=lambda loss: loss.reads), result.unlisted[0]
+        opening = "ALMOST NOTHING MATCHES THE SHEET: only" if 10 * result.assigned < result.reads else "Only"
+        advice = "Check that the sheet is this run's, and that the files and read structures are right."
+        warnings.append(
+            f"{opening} {result.assigned / result.reads:.1%} of reads went to a sample. The main reason: "
+            f"{worst.meaning}. The commonest index left over is {_joined(top)} ({top.cause}). {advice}"
+        )
+    warnings += [
+        f"{_joined(barcode)} has {barcode.reads / result.reads:.1%} of the reads and went to no sample: {barcode.cause}."
+        for barcode in result.unlisted[:5]
+        if barcode.reads >= max(0.01 * result.reads, 10)
+    ]
+    lanes = {count.sample for count in result.lane_counts}
+    scarce = 0.01 * result.assigned / len(result.samples)
+    if few := [row.sample for row in result.samples if row.reads <= scarce and row.sample in lanes]:
+        warnings.append(f"Under 1% of the mean number of reads went to {_some(few)}.")
+    usual = float(np.median([cycle["error_rate"] for cycle in result.cycles] or [0]))
+    for cycle in result.cycles:
+        where = f"Cycle {cycle['cycle']} of the {cycle['index']}"
+        if cycle["n_rate"] > 0.1:
+            warnings.append(f"{where} is N in {cycle['n_rate']:.0%} of reads.")
+        elif cycle["error_rate"] > max(0.05, min(4 * usual, 0.25)):
+            warnings.append(
+                f"{where} is misread in {cycle['error_rate']:.0%} of reads, most often as "
+                f"{cycle['commonest_miscall']}. That was allowed for."
+            )
+    warnings += [
+        f"The {index} is shifted by one base in {rate:.0%} of reads. That was allowed for."
+        for index, rate in result.layout["shifted"].items()
+        if rate > 0.1
+    ]
+    if result.hopping.source == "assumed" and len(result.samples) > 1:
+        warnings.append(
+            "Index hopping cannot be measured, for want of unused pairs of i7 and i5 or of reads. The expected "
+            f"leak assumes {result.hopping.rate:.0%}; set another rate with --hopping-rate."
+        )
+    elif (result.hopping.measured_rate or 0) > 0.02:
+        warnings.append(f"Index hopping is high: {result.hopping.measured_rate:.1%} of molecules.")
+    if nested := [f"{short.sample} and {long.sample}" for short, long in pool.nested_barcodes()]:
+        warnings.append(f"One barcode is the start of the other, so reads may fit both, for {_some(nested)}.")
+    return warnings
+
+
+def _joined(barcode: UnlistedBarcode) -> str:
+    return f"{barcode.i7}+{barcode.i5}" if barcode.i5 else barcode.i7

@@ -1,0 +1,112 @@
+"""Writing records to any number of BGZF files, in full blocks, with bounded memory and few descriptors."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, Self
+
+import numpy as np
+
+from readwhence.demux.records import Records
+from readwhence.engine.arrays import Bytes, Ints
+from readwhence.engine.jit import kernel
+from readwhence.engine.memory import copy_bytes
+from readwhence.engine.workers import Workers
+from readwhence.formats import bgzf
+
+_PENDING_BYTES = 600 << 20  # for all files together; beyond about 9,000 files, blocks get smaller
+_SMALLEST_BLOCK = 1024
+_KEPT_OPEN = 100
+_BLOCKS_PER_TASK = 64
+
+Block = tuple[int, Bytes]  # a file, and content for it
+
+
+class Routed(NamedTuple):
+    """Records of one batch, and the file that each goes to."""
+
+    records: Records
+    files: Ints
+
+
+@kernel
+def _distribute(records: Records, files: Ints, pending: Bytes, filled: Ints, full: Bytes, owners: Ints) -> None:
+    """Add each record to its file's pending block, and move blocks to `full` as they fill."""
+    size, blocks = pending.shape[1], 0
+    for record in range(len(files)):
+        file, start, end = files[record], records.spans[record, 0], records.spans[record, 1]
+        while filled[file] + end - start >= size:
+            room = size - filled[file]
+            at = copy_bytes(full, blocks * size, pending, file * size, filled[file])
+            copy_bytes(full, at, records.data, start, room)
+            owners[blocks], filled[file] = file, 0
+            blocks, start = blocks + 1, start + room
+        copy_bytes(pending, file * size + filled[file], records.data, start, end - start)
+        filled[file] += end - start
+
+
+class Outputs:
+    def __init__(self, paths: Sequence[Path], workers: Workers) -> None:
+        self._paths, self._workers = paths, workers
+        size = min(max(_PENDING_BYTES // len(paths), _SMALLEST_BLOCK), bgzf.BLOCK_CONTENT)
+        self._pending = np.empty((len(paths), size), np.uint8)
+        self._filled = np.zeros(len(paths), np.int64)
+        self._open: dict[int, BinaryIO] = {}
+        self._closing = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.close()
+
+    def start_with(self, file: int, header: bytes) -> None:
+        self._append(file, bgzf.compress(header))
+
+    def write(self, batches: Iterable[Sequence[Routed]]) -> None:
+        for blocks in self._workers.map(_compress, self._tasks(batches)):
+            for file, content in blocks:
+                self._append(file, content)
+
+    def finish(self, files: Iterable[int]) -> None:
+        """Write what is pending for these files, and end them, even if empty."""
+        rest = [(file, self._pending[file, : self._filled[file]]) for file in files]
+        for blocks in self._workers.map(_compress, _in_tasks(rest)):
+            for file, content in blocks:
+                self._append(file, content + bgzf.END)
+
+    def _tasks(self, batches: Iterable[Sequence[Routed]]) -> Iterator[list[Block]]:
+        for blocks in self._workers.in_turn(self._fill, batches):
+            yield from _in_tasks(blocks)
+
+    def _fill(self, batch: Sequence[Routed]) -> list[Block]:
+        size = self._pending.shape[1]
+        blocks: list[Block] = []
+        for records, files in batch:
+            sizes = records.spans[:, 1] - records.spans[:, 0]
+            most = self._blocks_filled(files, sizes)
+            full, owners = np.empty((most, size), np.uint8), np.empty(most, np.int64)
+            _distribute(records, files, self._pending, self._filled, full, owners)
+            blocks += zip(owners.tolist(), full, strict=True)
+        return blocks
+
+    def _blocks_filled(self, files: Ints, sizes: Ints) -> int:
+        added = np.bincount(files, sizes).astype(np.int64)
+        return int(((self._filled[: len(added)] + added) // self._pending.shape[1]).sum())
+
+    def _append(self, file: int, content: bytes) -> None:
+        if file not in self._open and len(self._open) < _KEPT_OPEN:
+            self._open[file] = self._closing.enter_context(self._paths[file].open("ab"))
+        if file in self._open:
+            self._open[file].write(content)
+        else:
+            with self._paths[file].open("ab") as opened:
+                opened.write(content)
+
+
+def _in_tasks(blocks: list[Block]) -> Iterator[list[Block]]:
+    return (blocks[start : start + _BLOCKS_PER_TASK] for start in range(0, len(blocks), _BLOCKS_PER_TASK))
+
+
+def _compress(blocks: list[Block]) -> list[tuple[int, bytes]]:
+    return [(file, bgzf.compress(content)) for file, content in blocks]

@@ -1,0 +1,99 @@
+"""The barcodes in a pool, numbered so that nothing depends on the order of the sheet's rows."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from readwhence.demux.layout import Layout
+from readwhence.demux.patterns import (
+    EARLY,
+    LATE,
+    RANDOM_BASE_COST,
+    Patterns,
+    Shortcuts,
+    Variant,
+    find_shortcuts,
+    pattern_table,
+)
+from readwhence.engine.arrays import Floats
+from readwhence.formats.sheets import ANY_LANE, MAX_LANE, SheetRow
+
+NO_SAMPLE = -1
+_SHIFT_COST = 25  # in the screen only; the true rate is learned
+_MOST_SHIFTED = 2000  # barcodes of one side; denser sets cannot tell a shift from another barcode
+_MOST_WITH_INDELS = 500
+
+
+class Pool:
+    """Barcodes are numbered with the i7s first. A pair is an i7 with an i5, which may be empty.
+
+    Lanes that the sheet names each have a group of their own; all other lanes share group 0.
+    """
+
+    def __init__(self, rows: Sequence[SheetRow], layout: Layout, unlisted: Sequence[tuple[str, str]] = ()):
+        self.rows, self.layout, self.unlisted = rows, layout, unlisted
+        self.samples = list(dict.fromkeys(row.sample for row in rows))
+        self.pairs = sorted({(row.i7, row.i5) for row in rows} | set(unlisted))
+        self.sides = [sorted({pair[side] for pair in self.pairs}) for side in range(2)]
+        self.barcodes = self.sides[0] + self.sides[1]
+        numbers = [
+            {barcode: number for number, barcode in enumerate(side, first)}
+            for side, first in zip(self.sides, (0, len(self.sides[0])), strict=True)
+        ]
+        self.pair_barcodes = np.array([[numbers[0][i7], numbers[1][i5]] for i7, i5 in self.pairs])
+        lanes = sorted({row.lane for row in rows} - {ANY_LANE})
+        self.group_of_lane = np.zeros(MAX_LANE + 1, np.int64)
+        self.group_of_lane[lanes] = np.arange(len(lanes)) + 1
+        self.owner = np.full((len(lanes) + 1, len(self.pairs)), NO_SAMPLE)  # [group, pair]
+        pair_number = {pair: number for number, pair in enumerate(self.pairs)}
+        sample_number = {sample: number for number, sample in enumerate(self.samples)}
+        for row in rows:
+            groups = self.group_of_lane[row.lane] if row.lane else slice(None)
+            self.owner[groups, pair_number[row.i7, row.i5]] = sample_number[row.sample]
+
+    def barcode_shares(self, pair_counts: Floats) -> Floats:
+        """Each barcode's share of its side, from the amounts of the pairs in one lane."""
+        totals = np.bincount(self.pair_barcodes.ravel(), np.repeat(pair_counts, 2), len(self.barcodes))
+        return totals / (pair_counts.sum() or 1)
+
+    def chance_pairings(self, pair_counts: Floats) -> Floats:
+        """For each pair, the chance that an i7 and an i5 drawn apart make it."""
+        return np.asarray(self.barcode_shares(pair_counts)[self.pair_barcodes].prod(axis=1))
+
+    @cached_property
+    def patterns(self) -> Patterns:
+        return pattern_table([list(self._variants(side)) for side in range(2)], self.layout.widths)
+
+    @cached_property
+    def shortcuts(self) -> Shortcuts:
+        return find_shortcuts(self.patterns)
+
+    def _variants(self, side: int) -> Iterator[Variant]:
+        width, barcodes = self.layout.widths[side], self.sides[side]
+        has_indels = self.layout.is_inline(side) and len(barcodes) <= _MOST_WITH_INDELS
+        for number, barcode in enumerate(barcodes, side * len(self.sides[0])):
+            unknown = width - len(barcode.replace(".", ""))
+            yield Variant(barcode, number, handicap=RANDOM_BASE_COST * unknown)
+            if len(barcode) < 4 or len(barcodes) > _MOST_SHIFTED:
+                continue
+            lost, gained = {barcode[1:]}, {"." + barcode}
+            if has_indels:  # a homopolymer read one base short or long
+                lost |= {barcode[:at] + barcode[at + 1 :] for at in range(len(barcode) - 1)}
+                gained |= {barcode[: at + 1] + barcode[at:] for at in range(len(barcode) - 1)}
+                gained -= {barcode + barcode[-1]}
+            for kind, variants in ((EARLY, lost), (LATE, gained)):
+                for letters in sorted(variants):
+                    cost = _SHIFT_COST + RANDOM_BASE_COST * (width - len(letters[:width].replace(".", "")))
+                    yield Variant(letters, number, kind, cost, 1 / len(variants))
+
+    def nested_barcodes(self) -> list[tuple[SheetRow, SheetRow]]:
+        """Rows of different samples in one lane, of which one's barcode is the start of the other's."""
+        shapes = {(len(row.i7), len(row.i5)) for row in self.rows}
+        by_barcode = {(row.i7, row.i5, row.lane): row for row in self.rows}
+        return [
+            (other, row)
+            for row, (i7, i5) in itertools.product(self.rows, sorted(shapes))
+            if (other := by_barcode.get((row.i7[:i7], row.i5[:i5], row.lane))) and other.sample != row.sample
+        ]

@@ -1,0 +1,196 @@
+"""Sample sheets: Illumina v1 and v2, deML's index file, Ion Torrent's barcode list, and plain tables."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from readwhence.errors import InputError
+from readwhence.formats.read_structure import BARCODE, SKIP, Structure, cycles, parse_override_cycles
+from readwhence.formats.staging import PathName
+from readwhence.formats.tables import Record, Row, read_rows, records_under_header, refuse, simplified
+
+UNDETERMINED = "Undetermined"
+ANY_LANE = 0
+MAX_LANE = 16
+MAX_BARCODE_LENGTH = 32
+MAX_ROWS = 200_000
+_MAX_NAME_BYTES = 200
+
+_COLUMNS = {
+    "sample": ("sampleid", "sample", "samplename", "name", "id", "idstr", "library", "libraryid"),
+    "i7": (
+        *("sequence", "index", "index1", "i7", "i7index", "indexi7", "i7sequence", "indexsequence"),
+        *("barcode", "barcode1", "samplebarcode", "barcodesequence"),
+    ),
+    "i5": ("index2", "i5", "i5index", "indexi5", "i5sequence", "barcode2"),
+    "lane": ("lane", "lanes"),
+    "cycles": ("overridecycles",),
+    "ion_name": ("idstr",),
+    "adapter": ("adapter",),
+}
+_BARCODE = re.compile(r"[ACGTN]+([-+][ACGTN]+)?", re.IGNORECASE)
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|]|^[-.=+@]')
+
+
+class SheetRow(NamedTuple):
+    sample: str
+    i7: str
+    i5: str = ""
+    lane: int = ANY_LANE
+    line: int = 0
+
+    @property
+    def barcode(self) -> str:
+        return f"{self.i7}+{self.i5}" if self.i5 else self.i7
+
+
+@dataclass(frozen=True)
+class Sheet:
+    path: PathName
+    rows: list[SheetRow]
+    override_cycles: list[Structure]  # for each read, in the order sequenced; empty if the sheet is silent
+    is_ion_torrent: bool
+
+    @property
+    def samples(self) -> list[str]:
+        return list(dict.fromkeys(row.sample for row in self.rows))
+
+
+def read_sheet(path: PathName) -> Sheet:
+    """A sheet that is safe to demultiplex with. Every fault is reported at once."""
+    sections = _sections(read_rows(path))
+    table = next((sections[name] for name in ("bclconvertdata", "data") if name in sections), sections[""])
+    records = records_under_header(path, table, _COLUMNS, ["sample", "i7"])
+    records = _without_header(path, table) if records is None else records
+    if not 0 < len(records) <= MAX_ROWS:
+        cause = f"the sheet has over {MAX_ROWS:,} rows" if records else "the sheet lists no samples"
+        raise InputError(cause, file=path)
+    faults: list[str] = []
+    rows = [row for record in records for row in _sheet_rows(record, faults)]
+    faults += name_faults({row.sample: row.line for row in rows}.items())
+    refuse(path, faults + barcode_clashes(rows))
+    overrides = {record.values["cycles"] for record in records} - {""} or {
+        ";".join(row.cells[1:])
+        for name in ("settings", "bclconvertsettings")
+        for row in sections.get(name, [])
+        if simplified(row.cells[0]) == "overridecycles" and row.cells[1:]
+    }
+    return Sheet(path, rows, _shared_cycles(path, overrides), bool(records[0].values["ion_name"]))
+
+
+def _sections(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    sections: dict[str, list[Row]] = {"": []}
+    current = sections[""]
+    for row in rows:
+        if len(row.cells) == 1 and re.fullmatch(r"\[.*\]", row.cells[0]):
+            current = sections.setdefault(simplified(row.cells[0]), [])
+        else:
+            current.append(row)
+    return sections
+
+
+def _without_header(path: PathName, rows: Sequence[Row]) -> list[Record]:
+    """A name and one or two barcodes a row, in any order."""
+    rows = [row for row in rows if not row.cells[0].startswith("#")]
+    width = max((len(row.cells) for row in rows), default=0)
+    barcodes = [
+        column
+        for column in range(width)
+        if 2 * sum(bool(_BARCODE.fullmatch(row.cell(column))) for row in rows)
+        > sum(bool(row.cell(column)) for row in rows)
+    ]
+    if not 1 <= len(barcodes) <= 2 or width != len(barcodes) + 1:
+        raise InputError(
+            "cannot tell which columns hold the samples and their barcodes",
+            "Add a header row: sample,i7 or sample,i7,i5.",
+            file=path,
+        )
+    (name,) = set(range(width)) - set(barcodes)
+    columns = dict(zip(("sample", "i7", "i5"), [name, *barcodes], strict=False))
+    return [Record(row.line, {key: row.cell(columns.get(key)) for key in _COLUMNS}) for row in rows]
+
+
+def _sheet_rows(record: Record, faults: list[str]) -> Iterator[SheetRow]:
+    values, where = record.values, f"line {record.line}"
+    i7, i5 = values["i7"].upper(), values["i5"].upper()
+    if not i5 and _BARCODE.fullmatch(i7):
+        i7, _, i5 = i7.replace("+", "-").partition("-")
+    if values["ion_name"]:
+        i7 += values["adapter"].upper()
+    lanes = re.split(r"[\s,;+]+", re.sub(r"\.0+$", "", values["lane"])) if values["lane"] else []
+    if not i7:
+        faults.append(f"{where}: {values['sample']!r} has no barcode")
+    elif bad := [barcode for barcode in (i7, i5) if not re.fullmatch("[ACGT]*", barcode)]:
+        faults.append(f"{where}: barcode {bad[0]!r} must be a sequence of A, C, G and T")
+    elif max(len(i7), len(i5)) > MAX_BARCODE_LENGTH:
+        faults.append(f"{where}: a barcode may have at most {MAX_BARCODE_LENGTH} bases")
+    elif not all(re.fullmatch("[0-9]{1,3}", lane) and 1 <= int(lane) <= MAX_LANE for lane in lanes):
+        faults.append(f"{where}: lane {values['lane']!r} must be a number from 1 to {MAX_LANE}")
+    else:
+        for lane in map(int, lanes) if lanes else [ANY_LANE]:
+            yield SheetRow(values["sample"], i7, i5, lane, record.line)
+
+
+def name_faults(names: Iterable[tuple[str, int]], reserved: Sequence[str] = (UNDETERMINED,)) -> list[str]:
+    """Why distinct sample names, each given with its line, cannot name files on every system."""
+    faults = []
+    taken = {name.casefold(): name for name in reserved}
+    for name, line in names:
+        folded = unicodedata.normalize("NFC", name).casefold()
+        if not name:
+            faults.append(f"line {line}: the sample has no name")
+        elif _UNSAFE.search(name) or len(name.encode()) > _MAX_NAME_BYTES:
+            faults.append(
+                f"line {line}: {name[:60]!r} cannot name a file; use up to {_MAX_NAME_BYTES} characters, "
+                'none of / \\ : * ? " < > |, and do not start with - . = + or @'
+            )
+        elif folded in taken:
+            faults.append(f"line {line}: {name!r} would share its files with {taken[folded]!r}; rename it")
+        taken.setdefault(folded, name)
+    return faults
+
+
+def barcode_clashes(rows: Iterable[SheetRow]) -> list[str]:
+    """Barcodes given to two samples in one lane."""
+    faults = []
+    owners: dict[str, dict[int, SheetRow]] = {}
+    for row in rows:
+        by_lane = owners.setdefault(row.barcode, {})
+        for other in by_lane.values():
+            if other.sample != row.sample and (row.lane == other.lane or ANY_LANE in (row.lane, other.lane)):
+                lane = f" in lane {row.lane or other.lane}" if row.lane or other.lane else ""
+                faults.append(
+                    f"lines {other.line} and {row.line}: {other.sample!r} and {row.sample!r} "
+                    f"both have barcode {row.barcode}{lane}"
+                )
+                break
+        by_lane.setdefault(row.lane, row)
+    return faults
+
+
+def _shared_cycles(path: PathName, texts: set[str]) -> list[Structure]:
+    """One OverrideCycles for all: samples may differ only in how many index cycles they skip."""
+    try:
+        choices = [parse_override_cycles(text) for text in sorted(texts)]
+    except InputError as error:
+        raise InputError(error.cause, file=path) from error
+    outlines = {
+        tuple(
+            tuple(
+                segment.kind in (BARCODE, SKIP) or segment.kind
+                for segment in read
+                for _ in range(min(segment.length or 0, 1000))
+            )
+            for read in choice
+        )
+        for choice in choices
+    }
+    if len(outlines) > 1:
+        raise InputError(
+            "samples differ in the template or UMI cycles of their OverrideCycles",
+            "Demultiplex each kind of library with a sheet of its own.",
+            file=path,
+        )
+    return [max(reads, key=lambda read: cycles(read, BARCODE)) for reads in zip(*choices, strict=True)]

@@ -1,0 +1,116 @@
+"""Tables as people save them: any usual separator, titles above the header, padding and empty rows."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from readwhence.errors import InputError
+from readwhence.formats.staging import PathName
+
+MAX_TABLE_BYTES = 64 << 20
+_SEPARATORS = ",\t;|"
+_MOST_FAULTS_SHOWN = 20
+
+Columns = Mapping[str, Sequence[str]]  # our name for a column, and its headings, best first
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    def cell(self, column: int | None) -> str:
+        return self.cells[column] if column is not None and column < len(self.cells) else ""
+
+
+class Record(NamedTuple):
+    line: int
+    values: dict[str, str]  # of every column asked for; empty where the table lacks it
+
+
+def simplified(heading: str) -> str:
+    """A heading without case, blanks or punctuation."""
+    return re.sub(r"[\W_]", "", heading).lower()
+
+
+def read_rows(path: PathName) -> list[Row]:
+    """The rows that hold anything, with cells stripped and trailing empty cells dropped."""
+    with Path(path).open("rb") as file:
+        content = file.read(MAX_TABLE_BYTES + 1)
+    if len(content) > MAX_TABLE_BYTES:
+        raise InputError(f"a table may hold at most {MAX_TABLE_BYTES >> 20} MiB", file=path)
+    try:
+        lines = list(io.StringIO(content.decode("utf-8-sig"), newline=None))
+    except UnicodeDecodeError as error:
+        raise InputError(
+            "this is not a table in UTF-8 text",
+            "Save it as CSV UTF-8.",
+            file=path,
+            line=content.count(b"\n", 0, error.start) + 1,
+        ) from error
+    separator = max(_SEPARATORS, key=lambda mark: sum(mark in line for line in lines))
+    if 2 * sum(separator in line for line in lines) < sum(len(line.split()) > 1 for line in lines):
+        lines, separator = ["\t".join(line.split()) for line in lines], "\t"
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows = []
+    try:
+        for raw in reader:
+            cells = [cell.strip() for cell in raw]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                rows.append(Row(reader.line_num, cells))
+    except csv.Error as error:
+        raise InputError(f"the table is malformed ({error})", file=path, line=reader.line_num) from error
+    return rows
+
+
+def records_under_header(
+    path: PathName, rows: Sequence[Row], columns: Columns, required: Iterable[str]
+) -> list[Record] | None:
+    """The rows below the first that names every required column, less # comments; None if none does."""
+    needed = set(required)
+    for place, header in enumerate(rows):
+        headings = [simplified(cell) for cell in header.cells]
+        found = {
+            name: headings.index(heading)
+            for name, choices in columns.items()
+            for heading in reversed(choices)
+            if heading in headings
+        }
+        if needed <= found.keys():
+            for column in found.values():
+                if headings.count(headings[column]) > 1:
+                    cause = f"two columns are headed {header.cells[column]}"
+                    raise InputError(cause, "Rename or remove one.", file=path, line=header.line)
+            return [
+                Record(row.line, {name: row.cell(found.get(name)) for name in columns})
+                for row in rows[place + 1 :]
+                if row.cells != header.cells and not is_comment(row)
+            ]
+    return None
+
+
+def is_comment(row: Row) -> bool:
+    """A lone remark, or a row behind "# ". A name such as #12 is no comment."""
+    return row.cells[0].startswith("#") and (len(row.cells) == 1 or row.cells[0][1:2] in " #")
+
+
+def read_table(path: PathName, columns: Columns, required: Sequence[str]) -> list[Record]:
+    """The records of a table with a header. Give headings in `columns` in their `simplified` form."""
+    records = records_under_header(path, read_rows(path), columns, required)
+    if records is None:
+        raise InputError(f"no row names the columns {', '.join(required)}", "Add a header row.", file=path)
+    return records
+
+
+def refuse(path: PathName | None, faults: Sequence[str]) -> None:
+    """Report all that is wrong with a table at once, if anything is."""
+    if len(faults) == 1:
+        raise InputError(faults[0], file=path)
+    if faults:
+        more = [f"and {len(faults) - _MOST_FAULTS_SHOWN:,} more"] if len(faults) > _MOST_FAULTS_SHOWN else []
+        listed = "\n  ".join([*faults[:_MOST_FAULTS_SHOWN], *more])
+        raise InputError(f"{len(faults):,} things to correct:\n  {listed}", file=path)
