@@ -70,8 +70,7 @@ class Tally:
         for link, doubt in zip(links.tolist(), np.bincount(which, close[:, RIVAL_DOUBT]).tolist(), strict=True):
             self.misassigned[divmod(link, len(self.doubt))] += int(doubt)
         for counts in (self.misassigned, self.hopped, self.undetermined):
-            if len(counts) > _MOST_KEYS:
-                _keep_commonest(counts)
+            bound_size(counts)
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -100,7 +99,8 @@ class Tally:
             )
 
 
-def _keep_commonest(counts: Counter) -> None:
-    kept = dict(counts.most_common(_MOST_KEYS // 4))
-    counts.clear()
-    counts.update(kept)
+def bound_size(counts: Counter) -> None:
+    if len(counts) > _MOST_KEYS:
+        kept = dict(counts.most_common(_MOST_KEYS // 4))
+        counts.clear()
+        counts.update(kept)
