@@ -9,6 +9,7 @@ Bayes limit and the mismatch counters are computed here, by brute force, and sha
 import argparse
 import gzip
 import json
+import logging
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -195,9 +196,11 @@ def combinatorial(barcodes, split, qualities, reads, seed):
     pool = simulate(Case("", 0.0024, hopping=0.01), grid, split, qualities, reads, seed, shares)
     calls, result = by_default(pool)
     own = pool.truth[~pool.hopped]
-    kept = np.bincount(own, calls[~pool.hopped] == own) / np.bincount(own)
+    kept, limit = (np.bincount(own, c[~pool.hopped] == own) / np.bincount(own) for c in (calls, bayes_limit(pool)))
     return {
         "least kept": round(float(kept.min()), 4),
+        "least kept at the Bayes limit": round(float(limit.min()), 4),
+        "mean kept by the small samples": round(float(kept[shares == 1].mean()), 4),
         "hopping measured": round(result.hopping.rate, 4),
         "leak expected": round(sum(row.expected_leaked_in for row in result.samples)),
         "leak true": right_and_wrong(pool, calls)[1],
@@ -211,6 +214,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=100)
     arguments = parser.parse_args()
+    logging.disable(logging.WARNING)
     qualities, reads = real_qualities(arguments.data), arguments.reads
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     sheets = ["deml-miseq/index.txt", "sample-sheets/v1-miseq-dual-crlf.csv", "sample-sheets/v1-nextseq-single.csv"]

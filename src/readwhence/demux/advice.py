@@ -23,7 +23,8 @@ def find_warnings(result: DemuxResult, pool: Pool) -> list[str]:
             f"{worst.meaning}. The commonest index left over is {_joined(top)} ({top.cause}). {advice}"
         )
     warnings += [
-        f"{_joined(barcode)} has {barcode.reads / result.reads:.1%} of the reads and went to no sample: {barcode.cause}."
+        f"{_joined(barcode)} has {barcode.reads / result.reads:.1%} of the reads and went to no sample: "
+        f"{barcode.cause}."
         for barcode in result.unlisted[:5]
         if barcode.reads >= max(0.01 * result.reads, 10)
     ]
@@ -33,7 +34,7 @@ def find_warnings(result: DemuxResult, pool: Pool) -> list[str]:
         warnings.append(f"Under 1% of the mean number of reads went to {_some(few)}.")
     usual = float(np.median([cycle["error_rate"] for cycle in result.cycles] or [0]))
     for cycle in result.cycles:
-        where = f"Cycle {cycle['cycle']} of the {cycle['index']}"
+        where = f"Cycle {cycle['cycle']} of the {cycle['side']}"
         if cycle["n_rate"] > 0.1:
             warnings.append(f"{where} is N in {cycle['n_rate']:.0%} of reads.")
         elif cycle["error_rate"] > max(0.05, min(4 * usual, 0.25)):

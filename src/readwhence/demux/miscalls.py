@@ -45,6 +45,10 @@ def fit_miscalls(counts: Floats) -> Miscalls:
     errors, trials = bases * _DIFFERENT, bases.sum(axis=2, keepdims=True) * _DIFFERENT
     by_quality, factor, excess = at_face_value(len(counts))
     stated, all_trials = by_quality.copy(), trials.sum(axis=1)
+    # EM is slow to move errors from one term to the other, so miscalls that stand out start in the excess.
+    rates = errors.sum(axis=1) / (all_trials + _EXCESS_PRIOR)
+    usual = np.median(rates[all_trials > 0]) if all_trials.any() else 0
+    excess = np.maximum(excess, rates - 2 * usual)
     for _ in range(_ROUNDS):
         foreseen = by_quality[seen, None, None] * factor[:, None]
         blamed = errors * foreseen / (foreseen + excess[:, None] + 1e-300)

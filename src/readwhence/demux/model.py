@@ -33,7 +33,7 @@ class Parameters(NamedTuple):
 class CycleErrors(NamedTuple):
     """In the reads learned from."""
 
-    index: str
+    side: str  # i7 or i5
     cycle: int
     error_rate: float  # of the bases called
     stated_error_rate: float | None  # by their qualities

@@ -101,7 +101,7 @@ def screen(
             cost = select(differs, add_saturated(cost, prices[cycle]), cost)
         store(costs, start, cost)
         cheapest = minimum(cheapest, cost)
-    limit = min(WORST - np.int64(largest(cheapest ^ WORST)) + limits[0], limits[1], WORST - 1)
+    limit = min(WORST - largest(cheapest ^ WORST) + limits[0], limits[1], WORST - 1)
     count = 0
     for start in range(span[0], span[1], LANES):
         passed = bits(load(costs, start, LANES) < limit + 1)
@@ -145,7 +145,7 @@ def _fill_shortcuts(patterns: Patterns, out: Shortcuts, prices: Bytes, costs: By
             out.table[side, slot_of(out, side, key)] = pattern
             for price in _CLEARANCES:
                 prices[:] = price
-                limits = np.int64(MARGIN), np.int64(WORST)
+                limits = MARGIN, WORST
                 if screen(patterns.masks, patterns.handicap, span, bases, prices, limits, costs, found) > 1:
                     break
                 out.clearance[pattern] = price

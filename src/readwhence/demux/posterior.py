@@ -118,7 +118,7 @@ def _weigh_side(
         work.found[side, 0], count = exact, 1
     else:
         span = patterns.first[side], patterns.first[side + 1]
-        limits = np.int64(MARGIN), MARGIN + RANDOM_BASE_COST * len(bases)
+        limits = MARGIN, MARGIN + RANDOM_BASE_COST * len(bases)
         count = screen(
             patterns.masks, patterns.handicap, span, bases, work.prices, limits, work.costs, work.found[side]
         )

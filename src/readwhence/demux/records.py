@@ -118,7 +118,8 @@ def _write_fastq(named: Batch, template: Batch, umis: Pieces, records: Records) 
         records.spans[read, 0] = at
         name, name_end = named.fields[read, NAME], bam.template_name_end(named, read)
         at = copy_bytes(out, put_byte(out, at, AT), named.data, name, name_end - name)
-        if umi_length := (umis.starts[read + 1] - umis.starts[read]) // 2:
+        umi_length = (umis.starts[read + 1] - umis.starts[read]) // 2
+        if umi_length > 0:
             at = copy_bytes(out, put_byte(out, at, COLON), umis.data, umis.starts[read], umi_length)
         at = copy_bytes(out, at, named.data, name_end, named.fields[read, COMMENT_END] - name_end)
         row = template.fields[read]
@@ -178,13 +179,13 @@ def _write_bam(reads: Reads, templates: Reads, flags: Ints, tags: _Tags, outputs
             flag = flags[mate] | bam.FAILED_FILTER * _failed_filter(batch, cluster)
             at = bam.begin_record(out, record, batch, cluster, flag)
             poke(out, record + bam.AT_LENGTH, np.int32(template.fields[cluster, LENGTH]))
-            at = bam.put_read(out, at, template, cluster, np.bool_(False))
+            at = bam.put_read(out, at, template, cluster, False)
             row = batch.fields[cluster]
             at = bam.copy_tags_except(out, at, batch.data, row[TAGS], row[TAGS_END], tags.replaced)
             group, group_end = tags.groups.starts[outputs[cluster]], tags.groups.starts[outputs[cluster] + 1]
             at = copy_bytes(out, bam.put_tag(out, at, _RG, bam.TEXT), tags.groups.data, group, group_end - group)
-            at = _put_pieces(out, put_byte(out, at, 0), tags.barcodes, cluster, np.int64(_BC), np.int64(_QT))
-            at = _put_pieces(out, at, tags.umis, cluster, np.int64(_RX), np.int64(_QX))
+            at = _put_pieces(out, put_byte(out, at, 0), tags.barcodes, cluster, _BC, _QT)
+            at = _put_pieces(out, at, tags.umis, cluster, _RX, _QX)
             bam.end_record(out, record, at)
         records.spans[cluster, 1] = at
 

@@ -97,7 +97,8 @@ def _learn(
     layout, rows, notes = survey(settings, sheet, *(first[0] if first else (sources[0], None)))
     if not all(lanes_of(reads[R1], source.files.lane).any() for source, reads in first[:1]):
         rows = _without_lanes(sheet, rows)
-    parts = [IndexReads(*[np.empty((0, sum(layout.widths)), np.uint8)] * 2, np.empty(0, np.uint8))]
+    none = np.empty((0, sum(layout.widths)), np.uint8)
+    parts = [IndexReads(none, none, np.empty(0, np.uint8))]
     for source, reads in first:
         _check_reads(source, layout)
         parts.append(index_reads(with_index_reads(reads, layout.source, layout.tags), layout, source.files.lane))

@@ -32,7 +32,7 @@ from readwhence.formats.tables import refuse
 _USUAL_TAGS = (("BC", "QT"), ("XI", "YI", "XJ", "YJ"))
 _ION_KEY_LENGTH = 4
 _WHOLE = (Segment(TEMPLATE, None),)
-_CLEAR_MAJORITY = 3  # another reading must match this many times as many reads as the sheet's own
+_CLEAR_MAJORITY = 2  # another reading must match this many times as many reads as the sheet's own
 _LEAST_INLINE_MATCHES = 0.1
 
 
@@ -117,7 +117,7 @@ def _stated_structures(
     order = [*(R1, I1, I2)[: len(parts) - has_mate], R2]
     stated = list(given)
     for read, part in zip(order, parts, strict=False):
-        if given[read] or read not in lengths or len(part) == 1 == (part[0].kind == TEMPLATE):
+        if given[read] or read not in lengths or cycles(part) == cycles(part, TEMPLATE):
             continue
         if lengths[read] in (0, cycles(part)):
             stated[read] = part
@@ -182,7 +182,8 @@ def _placements(
         raise InputError("no read structure has a barcode segment (B)")
     for structures in itertools.product(*choices):
         moves = [
-            f"The barcode is at the other end of {READ_NAMES[read]}, which was read as {format_structure(structures[read])}."
+            f"The barcode is at the other end of {READ_NAMES[read]}, "
+            f"which was read as {format_structure(structures[read])}."
             for read in (I1, I2)
             if structures[read] != choices[read][0]
         ]

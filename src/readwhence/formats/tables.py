@@ -52,7 +52,8 @@ def read_rows(path: PathName) -> list[Row]:
         ) from error
     separator = max(_SEPARATORS, key=lambda mark: sum(mark in line for line in lines))
     if 2 * sum(separator in line for line in lines) < sum(len(line.split()) > 1 for line in lines):
-        lines, separator = ["\t".join(line.split()) for line in lines], "\t"
+        lines = [line if line.startswith("# ") else "\t".join(line.split()) for line in lines]
+        separator = "\t"
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows = []
     try:

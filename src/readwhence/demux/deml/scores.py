@@ -80,13 +80,13 @@ def _cheapest(costs: Floats, count: int, side: int, excluded: int) -> int:
 
 @inline
 def _mispairing(costs: Floats, count: int, winner: int) -> float:
-    a, b = _cheapest(costs, count, np.int64(0), np.int64(-1)), _cheapest(costs, count, np.int64(1), np.int64(-1))
+    a, b = _cheapest(costs, count, 0, -1), _cheapest(costs, count, 1, -1)
     a = winner if costs[winner, 0] - costs[a, 0] < _NEAR_TIE else a
     b = winner if costs[winner, 1] - costs[b, 1] < _NEAR_TIE else b
     if a != b:
         listed = _either(costs[a, 0] + costs[a, 1], costs[b, 0] + costs[b, 1])
         return float(listed - costs[a, 0] - costs[b, 1] + _PAIRING_BIAS)
-    next_a, next_b = _cheapest(costs, count, np.int64(0), a), _cheapest(costs, count, np.int64(1), b)
+    next_a, next_b = _cheapest(costs, count, 0, a), _cheapest(costs, count, 1, b)
     mixed = _either(costs[a, 0] + costs[next_b, 1], costs[next_a, 0] + costs[b, 1])
     return float(costs[winner, 0] + costs[winner, 1] - mixed - _PAIRING_BIAS)
 
@@ -96,7 +96,7 @@ def _find_candidates(patterns: Patterns, table: _Table, reads: IndexReads, clust
     """Rows with either barcode within reach, and the costs of both."""
     for side in range(2 if patterns.cycles[2] > patterns.cycles[1] else 1):
         bases = reads.bases[cluster, patterns.cycles[side] : patterns.cycles[side + 1]]
-        span, limits = (patterns.first[side], patterns.first[side + 1]), (np.int64(WORST), table.mismatches)
+        span, limits = (patterns.first[side], patterns.first[side + 1]), (WORST, table.mismatches)
         count = screen(patterns.masks, patterns.handicap, span, bases, work.prices, limits, work.screened, work.found)
         for pattern in work.found[:count]:
             work.near[span[0] + patterns.barcode[pattern] * table.variants] = cluster
@@ -129,7 +129,7 @@ def _score(patterns: Patterns, table: _Table, reads: IndexReads, work: _Scratch,
                 best = candidate
         cost, samples[cluster] = costs[best, 0] + costs[best, 1], table.sample[work.rows[best]]
         z[cluster, Z0] = max(cost - table.padding_cost[work.rows[best]], 0.0)
-        kept, winner, others = 0, np.int64(0), np.inf
+        kept, winner, others = 0, 0, np.inf
         for candidate in range(count):
             if candidate == best:
                 winner = kept

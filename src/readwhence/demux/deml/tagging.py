@@ -71,7 +71,7 @@ def chunks(reader: BamReader) -> Iterator[Chunk]:
 @inline
 def _put_classes(out: Bytes, at: int, data: Bytes, row: Ints, classes: int) -> tuple[int, bool]:
     """ZQ, unless it is empty. Also returns whether the old one held any of our letters."""
-    old, was_failed = bam.find_tag(data, row[TAGS], row[TAGS_END], np.int64(_ZQ)), False
+    old, was_failed = bam.find_tag(data, row[TAGS], row[TAGS_END], _ZQ), False
     end = start = bam.put_tag(out, at, _ZQ, bam.TEXT)
     if old >= 0 and data[old + 2] == bam.TEXT:
         for letter in data[old + 3 : bam.tag_end(data, old, row[TAGS_END]) - 1]:
