@@ -1,0 +1,44 @@
+"""The SAM header of a mapping."""
+
+import re
+from collections import Counter
+
+from readwhence.formats import bam
+from readwhence.mapping.genome import Genome
+
+_NOT_IN_CONTIG_NAMES = re.compile(r"^[*=]|[^0-9A-Za-z!#$%&*+./:;=?@^_|~-]")
+
+
+def contig_names(genomes: list[Genome]) -> list[str]:
+    """Distinct names that SAM allows: each contig's own, or `genome:contig` where those collide."""
+    contigs = [(genome.name, _NOT_IN_CONTIG_NAMES.sub("_", name)) for genome in genomes for name in genome.contig_names]
+    uses = Counter(name for _, name in contigs)
+    names: dict[str, None] = {}
+    for genome, own in contigs:
+        name = wanted = own if uses[own] == 1 else _NOT_IN_CONTIG_NAMES.sub("_", f"{genome}:{own}")
+        if name in names:
+            name = next(
+                f"{wanted}:{n}" for n in range(len(names) + 1, 2 * len(names) + 3) if f"{wanted}:{n}" not in names
+            )
+        names[name] = None
+    return list(names)
+
+
+def mapping_header(genomes: list[Genome], sample: str, platform: str | None, earlier: bam.Header | None) -> bam.Header:
+    """Read groups of a BAM input are kept; `sample` names the group of reads that have none."""
+    lengths = [length for genome in genomes for length in genome.contig_lengths]
+    owners = [genome.name for genome in genomes for _ in genome.contig_lengths]
+    contigs = list(zip(contig_names(genomes), lengths, strict=True))
+    groups = earlier.lines("@RG") if earlier else []
+    if not any(f"ID:{sample}" in group.split("\t") for group in groups):
+        groups.append(bam.header_line("@RG", ID=sample, SM=sample, PL=platform))
+    lines = [
+        bam.header_line("@HD", VN="1.6", SO="unsorted", GO="query"),
+        *(
+            bam.header_line("@SQ", SN=name, LN=length, AS=owner)
+            for (name, length), owner in zip(contigs, owners, strict=True)
+        ),
+        *groups,
+        *bam.program_lines(earlier),
+    ]
+    return bam.Header("\n".join(lines) + "\n", contigs)

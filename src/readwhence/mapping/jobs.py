@@ -1,0 +1,166 @@
+"""Training and mapping, from files to files."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from readwhence.engine.workers import Workers
+from readwhence.errors import InputError
+from readwhence.formats.batch import Mates
+from readwhence.formats.platforms import platform_of
+from readwhence.formats.reads import ReadFiles
+from readwhence.formats.sam import Names, writing_alignments
+from readwhence.formats.staging import staged_file
+from readwhence.formats.stream import STANDARD_STREAM, PathName
+from readwhence.hmm.kinds import DEFAULT_KIND, DEFAULT_MAX_ORDER, DEFAULT_MIN_COUNT
+from readwhence.hmm.model import Model
+from readwhence.hmm.model_file import load_model, model_text
+from readwhence.mapping.chains import NONE
+from readwhence.mapping.database import Database, open_database
+from readwhence.mapping.header import mapping_header
+from readwhence.mapping.mapper import Mapper
+from readwhence.mapping.records import Layout, bam_records
+from readwhence.mapping.reference import Reference, prepare
+from readwhence.mapping.training import Training, learn, take_sample
+
+SURE_GQ = 20
+_READ_FILE_SUFFIXES = re.compile(r"([._]R?1(_001)?)?(\.(fastq|fq|bam))?(\.(gz|bgz|bz2|xz|zst))?$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class GenomeCount:
+    genome: str
+    reads: int  # whose likeliest genome this is; a tie goes to the first
+    sure_reads: int  # of those, with gq of 20 or more
+
+
+@dataclass(frozen=True)
+class MappingResult:
+    """A pair counts as one read."""
+
+    reads: int
+    mapped: int
+    genomes: list[GenomeCount]
+
+
+def sample_name(reads: PathName) -> str:
+    name = "" if reads == STANDARD_STREAM else _READ_FILE_SUFFIXES.sub("", Path(reads).name, count=1)
+    return name or "sample"
+
+
+def read_paths(reads: PathName, mates: PathName | None) -> list[PathName]:
+    return [reads] if mates is None else [reads, mates]
+
+
+def _printable(name: str) -> str:
+    return re.sub(r"[^ -~]", "_", name)
+
+
+def _reference(database: Database, workers: Workers, genomes: Sequence[str]) -> Reference:
+    if unknown := [name for name in genomes if name not in database.names]:
+        remedy = f"It has {', '.join(database.names[:10])}{'...' if len(database.names) > 10 else '.'}"
+        raise InputError(f"the database has no genome named {unknown[0]}", remedy)
+    return prepare(database, workers, sorted({database.names.index(name) for name in genomes}) or None)
+
+
+def given_or_learned(
+    model: Model | PathName | None, kind: str, reference: Reference, batches: Iterator[Mates], workers: Workers
+) -> tuple[Model, Iterator[Mates]]:
+    """The model to use, and all the batches."""
+    if model is not None:
+        return model if isinstance(model, Model) else load_model(Path(model)), batches
+    sample, batches = take_sample(batches)
+    return learn(reference, sample, workers, Training(kind)), batches
+
+
+def train(
+    db: Database | PathName,
+    reads: PathName,
+    mates: PathName | None = None,
+    *,
+    output: PathName | None = None,
+    kind: str = DEFAULT_KIND,
+    max_order: int = DEFAULT_MAX_ORDER,
+    min_count: int = DEFAULT_MIN_COUNT,
+    max_reads: int | None = None,
+    alignments: PathName | None = None,
+    genomes: Sequence[str] = (),
+    threads: int | None = None,
+) -> Model:
+    """Learn an error model from the first reads, and save it if there is an `output`."""
+    training, database, paths = (
+        Training(kind, max_order, min_count, max_reads),
+        open_database(db, threads),
+        read_paths(reads, mates),
+    )
+    if alignments and kind == DEFAULT_KIND:
+        raise InputError("only the paper's kinds start from alignments", "Choose one with --kind.")
+    with Workers(threads) as workers, ReadFiles(paths) as files:
+        reference, start = _reference(database, workers, genomes), None
+        if alignments:
+            from readwhence.mapping import imported
+
+            start = imported.read_paths(alignments, reference, max_reads)
+        sample, _ = take_sample(files.batches(workers, "Sampling"), max_reads)
+        model = learn(reference, sample, workers, training, start)
+    if not model.training_reads:
+        raise InputError("no read maps confidently, so there is nothing to learn", "Check the genomes.", file=reads)
+    if output is not None:
+        with staged_file(output, [*paths, *database.files, alignments or reads]) as file:
+            file.write(model_text(model).encode())
+    return model
+
+
+def map_reads(
+    db: Database | PathName,
+    reads: PathName,
+    mates: PathName | None = None,
+    *,
+    output: PathName | None = None,
+    model: Model | PathName | None = None,
+    kind: str = DEFAULT_KIND,
+    secondary: int = 0,
+    margin: float | None = None,
+    sample: str | None = None,
+    platform: str | None = None,
+    genomes: Sequence[str] = (),
+    threads: int | None = None,
+) -> MappingResult:
+    """Write alignments as SAM, to standard output by default, or as BAM if `output` ends in .bam."""
+    database, paths = open_database(db, threads), read_paths(reads, mates)
+    inputs = [*paths, *database.files, *([] if model is None or isinstance(model, Model) else [model])]
+    with Workers(threads) as workers, ReadFiles(paths) as files:
+        reference = _reference(database, workers, genomes)
+        model, batches = given_or_learned(model, kind, reference, files.batches(workers, "Mapping"), workers)
+        first, batches = take_sample(batches, 1)
+        group, names = _printable(sample or sample_name(reads)), [genome.name for genome in reference.genomes]
+        platform = platform or (platform_of(first[0][0].name(0)) if first else None)
+        mapper = Mapper(reference, model)
+        header = mapping_header(reference.genomes, group, platform, files.bam_header)
+        with writing_alignments(output, header, inputs) as writer:
+            tags = Names.of([_printable(name) for name in names]), Names.of([group])
+            layout = Layout(
+                writer.contigs,
+                *tags,
+                reference.ambiguous,
+                model.inserts,
+                secondary,
+                -1.0 if margin is None else float(margin),
+            )
+
+            def process(mates: Mates) -> tuple[bytes | memoryview, np.ndarray]:
+                placed = mapper.place(mates)
+                verdicts = placed.verdicts.table
+                kinds = 2 * (verdicts["genome"] - NONE) + (verdicts["quality"] >= SURE_GQ)
+                encoded = writer.encode(*bam_records(mates, placed, reference.strands, layout))
+                return encoded, np.bincount(kinds, minlength=2 * len(names) + 2)
+
+            counts = np.zeros((len(names) + 1, 2), np.int64)  # [unmapped or genome, is sure]
+            for encoded, more in workers.map(process, batches):
+                writer.write(encoded)
+                counts += more.reshape(-1, 2)
+    rows = [GenomeCount(name, int(row.sum()), int(row[1])) for name, row in zip(names, counts[1:], strict=True)]
+    return MappingResult(int(counts.sum()), int(counts[1:].sum()), rows)

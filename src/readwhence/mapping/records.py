@@ -1,0 +1,308 @@
+"""Placed reads as BAM records."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from readwhence.engine.arrays import SLACK, Bytes, Ints
+from readwhence.engine.dna import LETTERS, N
+from readwhence.engine.jit import helper, inline, kernel
+from readwhence.engine.memory import poke, trailing_zeros
+from readwhence.engine.text import put_byte, put_integer
+from readwhence.engine.vectors import bits, load, reverse
+from readwhence.formats import bam
+from readwhence.formats.batch import FLAG, LENGTH, TAGS, TAGS_END, Batch, Mates
+from readwhence.formats.sam import Names, put_name
+from readwhence.hmm.model import Inserts
+from readwhence.hmm.paths import DELETE, INSERT, MATCH, length_of, state_of
+from readwhence.hmm.reads import Reads
+from readwhence.mapping.chains import NONE
+from readwhence.mapping.fragments import Verdicts, is_proper_pair
+from readwhence.mapping.hits import PRIMARY, RIVAL, SUPPLEMENTARY, Hits, length_of_read
+from readwhence.mapping.mapper import Placed
+from readwhence.mapping.pieces import LEAST_FIT
+from readwhence.mapping.reference import STRAND_START, Strands, forward_span
+
+_WRITTEN = ("NM", "MD", "AS", "SA", "CG", "RG", "gn", "gq", "gc")
+_NM, _MD, _AS, _SA, _CG, _RG, _GN, _GQ, _GC = map(bam.tag_code, _WRITTEN)
+_OF_AN_EARLIER_ALIGNMENT = ("XS", "XA", "MC", "MQ", "UQ", "ms", "nn", "tp", "cm", "s1", "s2", "de", "rl", "cs")
+_DROPPED = np.array([bam.tag_code(name) for name in (*_WRITTEN, *_OF_AN_EARLIER_ALIGNMENT) if name != "RG"])
+_CARET, _COMMA, _SEMICOLON, _PLUS, _MINUS = b"^,;+-"
+_BYTES_PER_LISTED_PIECE = 80
+_STEP = 32
+
+
+class Layout(NamedTuple):
+    """What records need, beside the hits."""
+
+    contigs: Names
+    genomes: Names
+    read_group: Names  # one name, for reads that bring none
+    ambiguous: Ints
+    inserts: Inserts
+    secondaries: int  # at most, for each read
+    margin: float  # for the gc tag; negative for none
+
+
+@inline
+def _letter(strands: Strands, ambiguous: Ints, place: int) -> int:
+    if strands.bases[place] < N:
+        return LETTERS[strands.bases[place]]
+    low, high = 0, len(ambiguous)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if ambiguous[middle, 0] <= place else (low, middle)
+    return ambiguous[low, 2]
+
+
+@inline
+def _forward_steps(reads: Reads, strands: Strands, hits: Hits, hit: Ints, steps: Ints) -> None:
+    """A hit's path along the forward strand, with each gap as far left as it can go, as variant callers expect."""
+    contig, place, _ = forward_span(strands, hit)
+    is_reversed, start = contig != hit.strand, reads.bounds[hit.read, 0]
+    row, direction = (start + hit.end_row - 1, -1) if is_reversed else (start + hit.first_row, 1)
+    for index in range(hit.steps):
+        steps[index] = hits.steps[hit.first_step + (hit.steps - 1 - index if is_reversed else index)]
+    for index in range(hit.steps):
+        state, length, moved = state_of(steps[index]), length_of(steps[index]), 0
+        if state != MATCH and state_of(steps[index - 1]) == MATCH and state_of(steps[index + 1]) == MATCH:
+            codes, at, way = (strands.bases, place, 1) if state == DELETE else (reads.codes, row, direction)
+            while moved + 1 < length_of(steps[index - 1]):
+                if codes[at - way * (moved + 1)] != codes[at + way * (length - moved - 1)]:
+                    break
+                moved += 1
+            steps[index - 1] -= moved << 4
+            steps[index + 1] += moved << 4
+        row += direction * (length * (state != DELETE) - moved)
+        place += length * (state != INSERT) - moved
+
+
+@inline
+def _clips(hit: Ints, read_length: int, is_reversed: bool) -> tuple[int, int]:
+    before, after = np.int64(hit.first_row), read_length - hit.end_row
+    return (after, before) if is_reversed else (before, after)  # type: ignore[return-value]
+
+
+@inline
+def _put_step(out: Bytes, at: int, length: int, operation: int) -> int:
+    return poke(out, at, np.uint32(length << 4 | operation)) if length else at
+
+
+@helper
+def _put_cigar(out: Bytes, at: int, steps: Ints, clips: tuple[int, int]) -> int:
+    at = _put_step(out, at, clips[0], bam.SOFT_CLIPPED)
+    for step in steps:
+        at = poke(out, at, step)
+    return _put_step(out, at, clips[1], bam.SOFT_CLIPPED)
+
+
+@helper
+def _put_differences(
+    out: Bytes, at: int, reads: Reads, strands: Strands, ambiguous: Ints, hit: Ints, steps: Ints
+) -> tuple[int, int]:
+    """The text of an MD tag, and the edit distance."""
+    contig, place, _ = forward_span(strands, hit)
+    is_reversed, start = contig != hit.strand, reads.bounds[hit.read, 0]
+    done, matching_since, edits = 0, place, 0
+    for step in steps:
+        state, length = state_of(step), length_of(step)
+        for offset in range(0, length if state == MATCH else 0, _STEP):
+            if is_reversed:
+                codes = reverse(load(reads.codes, start + hit.end_row - done - offset - _STEP, _STEP)) ^ 3
+            else:
+                codes = load(reads.codes, start + hit.first_row + done + offset, _STEP)
+            differing = bits((codes != load(strands.bases, place + offset, _STEP)) | (codes > N - 1))
+            differing &= (1 << min(length - offset, _STEP)) - 1
+            while differing:
+                site, differing = place + offset + trailing_zeros(differing), differing & (differing - 1)
+                at = put_byte(out, put_integer(out, at, site - matching_since), _letter(strands, ambiguous, site))
+                matching_since, edits = site + 1, edits + 1
+        if state == DELETE:
+            at = put_byte(out, put_integer(out, at, place - matching_since), _CARET)
+            for site in range(place, place + length):
+                at = put_byte(out, at, _letter(strands, ambiguous, site))
+            matching_since = place + length
+        done, place = done + length * (state != DELETE), place + length * (state != INSERT)
+        edits += length * (state != MATCH)
+    return put_integer(out, at, place - matching_since), edits
+
+
+@inline
+def _put_piece(out: Bytes, at: int, placed: Placed, strands: Strands, layout: Layout, hit: Ints, steps: Ints) -> int:
+    """One entry of an SA tag. Its CIGAR gives only the spans, with one gap for their difference."""
+    contig, start, end = forward_span(strands, hit)
+    _forward_steps(placed.reads, strands, placed.hits, hit, steps)
+    _, edits = _put_differences(out, at, placed.reads, strands, layout.ambiguous, hit, steps[: hit.steps])
+    at = put_byte(out, put_name(out, at, layout.contigs, contig), _COMMA)
+    at = put_byte(out, put_integer(out, at, start - strands.table[contig, STRAND_START] + 1), _COMMA)
+    at = put_byte(out, put_byte(out, at, _PLUS if contig == hit.strand else _MINUS), _COMMA)
+    before, after = _clips(hit, length_of_read(placed.reads, hit.read), contig != hit.strand)
+    rows, columns = hit.end_row - hit.first_row, end - start
+    lengths = (before, min(rows, columns), rows - columns, columns - rows, after)
+    for index, operation in enumerate((bam.SOFT_CLIPPED, bam.ALIGNED, bam.INSERTED, bam.DELETED, bam.SOFT_CLIPPED)):
+        if lengths[index] > 0:
+            at = put_byte(out, put_integer(out, at, lengths[index]), bam.CIGAR_LETTERS[operation])
+    at = put_byte(out, put_integer(out, put_byte(out, at, _COMMA), np.int64(hit.quality)), _COMMA)
+    return put_byte(out, put_integer(out, at, edits), _SEMICOLON)
+
+
+@inline
+def _put_name_tag(out: Bytes, at: int, code: int, names: Names, number: int) -> int:
+    return put_byte(out, put_name(out, bam.put_tag(out, at, code, bam.TEXT), names, number), 0)
+
+
+@inline
+def _put_verdict(out: Bytes, at: int, verdicts: Verdicts, fragment: int, layout: Layout) -> int:
+    """gn and gq; and gc by the paper's rule: aligned to one genome only, or better there by over the margin."""
+    verdict, fits = verdicts.table[fragment], verdicts.fits[fragment]
+    at = _put_name_tag(out, at, _GN, layout.genomes, verdict.genome)
+    at = poke(out, bam.put_tag(out, at, _GQ, bam.FLOAT), verdict.quality)
+    for genome in range(len(fits) if layout.margin >= 0 else 0):
+        if genome != verdict.genome and fits[genome] >= max(fits[verdict.genome] - layout.margin, LEAST_FIT):
+            return at
+    return _put_name_tag(out, at, _GC, layout.genomes, verdict.genome) if layout.margin >= 0 else at
+
+
+@inline
+def _put_position(out: Bytes, at: int, strands: Strands, hit: Ints) -> tuple[int, int]:
+    contig, start, end = forward_span(strands, hit)
+    origin = strands.table[contig, STRAND_START]
+    poke(out, poke(out, at, np.int32(contig)), np.int32(start - origin))
+    return start - origin, end - origin
+
+
+@inline
+def _put_positions(
+    out: Bytes, record: int, strands: Strands, table: Ints, number: int, partner: int, is_pair: bool
+) -> None:
+    """An unmapped read stands at its mate's position."""
+    if max(number, partner) == NONE:
+        return
+    hit, mate = table[partner if number == NONE else number], table[number if partner == NONE else partner]
+    start, end = _put_position(out, record + bam.AT_CONTIG, strands, hit)
+    poke(out, record + bam.AT_BIN, np.uint16(bam.index_bin(start, start + 1 if number == NONE else end)))
+    if not is_pair:
+        return
+    mate_start, mate_end = _put_position(out, record + bam.AT_MATE_CONTIG, strands, mate)
+    if min(number, partner) != NONE and forward_span(strands, hit)[0] == forward_span(strands, mate)[0]:
+        span = max(end, mate_end) - min(start, mate_start)
+        is_leftmost = (start, hit.strand, hit.read) < (mate_start, mate.strand, mate.read)
+        poke(out, record + bam.AT_TEMPLATE_LENGTH, np.int32(span if is_leftmost else -span))
+
+
+@inline
+def _put_record(
+    out: Bytes,
+    record: int,
+    batch: Batch,
+    placed: Placed,
+    strands: Strands,
+    layout: Layout,
+    line: tuple[int, int, int, int],
+    steps: Ints,
+) -> int:
+    """One line: of hit `number` (NONE if unmapped), whose mate's primary is `partner`."""
+    fragment, number, partner, flag = line
+    table, fields, verdict = placed.hits.table, batch.fields[fragment], placed.verdicts.table[fragment]
+    forward_strands = len(strands.table) // 2
+    is_reversed = number != NONE and table[number].strand >= forward_strands
+    flag |= (
+        (bam.UNMAPPED if number == NONE else 0) | (bam.REVERSE if is_reversed else 0) | fields[FLAG] & bam.FAILED_FILTER
+    )
+    if flag & bam.PAIRED:
+        flag |= bam.MATE_UNMAPPED if partner == NONE else bam.MATE_REVERSE * (table[partner].strand >= forward_strands)
+    at = cigar = bam.begin_record(out, record, batch, fragment, flag)
+    _put_positions(out, record, strands, table, number, partner, flag & bam.PAIRED != 0)
+    clips, path, is_cigar_a_tag = (0, 0), steps[:0], False
+    if number != NONE:
+        hit = table[number]
+        _forward_steps(placed.reads, strands, placed.hits, hit, steps)
+        clips, path = _clips(hit, fields[LENGTH], is_reversed), steps[: hit.steps]
+        is_cigar_a_tag = hit.steps + 2 > bam.MAX_CIGAR_SIZE
+        if is_cigar_a_tag:
+            at = _put_step(out, _put_step(out, at, fields[LENGTH], bam.SOFT_CLIPPED), hit.end - hit.start, bam.SKIPPED)
+        else:
+            at = _put_cigar(out, at, path, clips)
+        poke(out, record + bam.AT_CIGAR_SIZE, np.uint16((at - cigar) // 4))
+        out[record + bam.AT_MAPQ] = 0 if flag & bam.SECONDARY else hit.quality
+    at = bam.put_read(out, at, batch, fragment, is_reversed)
+    if number != NONE:
+        hit = table[number]
+        at, edits = _put_differences(
+            out, bam.put_tag(out, at, _MD, bam.TEXT), placed.reads, strands, layout.ambiguous, hit, path
+        )
+        at = bam.put_integer_tag(out, put_byte(out, at, 0), _NM, edits)
+        at = bam.put_integer_tag(out, at, _AS, round(hit.fit))
+        if not flag & (bam.SECONDARY | bam.SUPPLEMENTARY):
+            at = _put_verdict(out, at, placed.verdicts, fragment, layout)
+        tag = at
+        for role in range(PRIMARY, PRIMARY if flag & bam.SECONDARY else SUPPLEMENTARY + 1):
+            for other in range(verdict.first_hit, verdict.end_hit):
+                piece = table[other]
+                if other != number and (piece.role, piece.read, piece.genome) == (role, hit.read, hit.genome):
+                    at = bam.put_tag(out, at, _SA, bam.TEXT) if at == tag else at
+                    at = _put_piece(out, at, placed, strands, layout, piece, steps)
+        at = at if at == tag else put_byte(out, at, 0)
+    if fields[TAGS] == fields[TAGS_END] or bam.find_tag(batch.data, fields[TAGS], fields[TAGS_END], _RG) < 0:
+        at = _put_name_tag(out, at, _RG, layout.read_group, 0)
+    at = bam.copy_tags_except(out, at, batch.data, fields[TAGS], fields[TAGS_END], _DROPPED)
+    if is_cigar_a_tag:
+        count = put_byte(out, bam.put_tag(out, at, _CG, bam.ARRAY), bam.UINT32)
+        at = _put_cigar(out, count + 4, path, clips)
+        poke(out, count, np.uint32((at - count) // 4 - 1))
+    return bam.end_record(out, record, at)
+
+
+@kernel
+def _write(
+    first: Batch, last: Batch, placed: Placed, strands: Strands, layout: Layout, steps: Ints, spare: int, out: Bytes
+) -> int:
+    """Return the bytes written, or -1 if fewer than `spare` were left for some record."""
+    table, at, mates = placed.hits.table, 0, placed.verdicts.primaries.shape[1]
+    for fragment, verdict in enumerate(placed.verdicts.table):
+        primaries = placed.verdicts.primaries[fragment]
+        for mate in range(mates):
+            primary = NONE if verdict.genome == NONE else np.int64(primaries[mate, verdict.genome])
+            partner = NONE if verdict.genome == NONE or mates == 1 else np.int64(primaries[1 - mate, verdict.genome])
+            shared = 0 if mates == 1 else bam.PAIRED | bam.FIRST_MATE << mate
+            if min(primary, partner) != NONE and is_proper_pair(
+                strands, layout.inserts, table[primary], table[partner]
+            ):
+                shared |= bam.PROPER_PAIR
+            secondaries = layout.secondaries
+            for turn in range(verdict.first_hit - 1, verdict.first_hit if primary == NONE else verdict.end_hit):
+                number, flag = primary, shared
+                if turn >= verdict.first_hit:
+                    number, hit = turn, table[turn]
+                    if number == primary or hit.read != fragment * mates + mate:
+                        continue
+                    if hit.role == SUPPLEMENTARY and hit.genome == verdict.genome:
+                        flag |= bam.SUPPLEMENTARY
+                    elif secondaries and RIVAL <= hit.role <= PRIMARY and hit.fit >= 0.8 * table[primary].fit:
+                        flag, secondaries = flag & ~bam.PROPER_PAIR | bam.SECONDARY, secondaries - 1
+                    else:
+                        continue
+                if at + spare > len(out):
+                    return -1
+                at = _put_record(
+                    out, at, last if mate else first, placed, strands, layout, (fragment, number, partner, flag), steps
+                )
+    return at
+
+
+def bam_records(mates: Mates, placed: Placed, strands: Strands, layout: Layout) -> tuple[Bytes, int]:
+    """A buffer of records, and how much of it they fill."""
+    table = placed.hits.table
+    longest = max(int(batch.fields[:, LENGTH].max(initial=0)) for batch in mates)
+    tags = max(int((batch.fields[:, TAGS_END] - batch.fields[:, TAGS]).max(initial=0)) for batch in mates)
+    names = (
+        65 * (layout.contigs.longest + _BYTES_PER_LISTED_PIECE) + 2 * layout.genomes.longest + layout.read_group.longest
+    )
+    span = int((table["end"] - table["start"]).max(initial=0))
+    spare = 12 * longest + 6 * span + tags + names + 4 * SLACK
+    steps, size = np.empty(2 * longest + 4, np.uint32), 2 * sum(len(batch.data) for batch in mates)
+    while True:
+        out = np.empty(size + spare, np.uint8)
+        if (written := _write(mates[0], mates[-1], placed, strands, layout, steps, spare, out)) >= 0:
+            return out, written
+        size *= 4
