@@ -7,7 +7,7 @@ from demux.pools import Pool, read_bam, read_fastq, unaligned, write_bam
 TABLE = "#Index1\tIndex2\tName\nAAAAAAAA\tCCCCCCCC\ts1\nGGGGGGGG\tTTTTTTTT\ts2\n"
 # Clusters of deML's test run whose best sample, or whose rank within an index, is a tie.
 TIES = ("18144:2489", "17217:2653", "11203:3430", "15717:3855", "16194:3920", "18713:4800", "24292:4847", "7438:5236")
-RANK_TIES = ("16023:2915", "18251:5634")
+RANK_TIES = ("16023:2915", "18251:5634", "17069:3791")  # the last: RG72 and RG83 both differ at a Q34 and a Q37
 
 
 def index_tags(i7, i5):
@@ -121,6 +121,7 @@ def test_the_recorded_results_of_deml(cli, tag, real_data, tmp_path):
         != {name: value for name, value in recorded[record.query_name].items() if value}
     ]
     assert [name for name in differing if not name.endswith(TIES + RANK_TIES)] == []
+    assert len(differing) <= 5
     assert sum(not record.has_tag("RG") for record in records) == 29
 
     i1, i2 = (data / f"todemultiplex.{read}.gz" for read in ("i1", "i2"))

@@ -116,3 +116,14 @@ def test_leak_by_hand(cli, tmp_path):
     one_index, both = 100 * 0.05 * 0.5, 100 * (0.05 * 0.5) ** 2
     assert leak.sources_of("aa") == pytest.approx({"ab": one_index + both, "ba": one_index + both, "bb": both})
     assert leak.into_samples({"bb": 0.5})["aa"] == pytest.approx(both / 2)
+
+
+def test_an_unlisted_library_one_base_from_a_sample_is_kept_out(tmp_path):
+    barcodes = BARCODES.copy()
+    barcodes[-1] = barcodes[0]
+    barcodes[-1, 3] ^= 1
+    pool = simulated(accuracy.Case("", 0.003), barcodes=barcodes)
+    calls, result = accuracy.by_default(replace(pool, barcodes=barcodes[:-1]))
+    assert (calls[pool.truth == 59] == accuracy.NOBODY).mean() > 0.99
+    assert (calls[pool.truth == 0] == 0).mean() > 0.9
+    assert "00000" in result.unlisted[0].cause

@@ -78,3 +78,8 @@ def test_segments_after_an_open_one_count_from_the_end():
 def test_bad_read_structures(text):
     with pytest.raises(InputError, match="not a read structure"):
         parse_structure(text)
+
+
+def test_an_i5_under_an_unknown_heading_is_pointed_out(tmp_path, caplog):
+    sheet_of(tmp_path, "sample,i7,second\na,ACGTACGT,TTGCAAGC\n")
+    assert "TTGCAAGC is not used" in caplog.text

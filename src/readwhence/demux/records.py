@@ -12,6 +12,7 @@ from readwhence.engine.arrays import SLACK, Bytes, Ints, padded, starts_of
 from readwhence.engine.jit import helper, inline, kernel
 from readwhence.engine.memory import copy_bytes, poke
 from readwhence.engine.text import NEWLINE, SPACE, put_byte
+from readwhence.errors import InputError
 from readwhence.formats import bam
 from readwhence.formats.batch import (
     BASES,
@@ -191,8 +192,9 @@ def _write_bam(reads: Reads, templates: Reads, flags: Ints, tags: _Tags, outputs
 
 
 def group_names(names: list[str]) -> Pieces:
-    """Read group IDs, spelled as `bam.header_line` spells them."""
-    encoded = [bam.header_line("", ID=name).removeprefix("\tID:").encode() for name in names]
+    if foreign := [name for name in names if not name.isascii()]:
+        raise InputError(f"BAM allows only ASCII in the name of a read group, unlike {foreign[0]!r}", "Rename it.")
+    encoded = [name.encode() for name in names]
     return Pieces(padded(b"".join(encoded)), starts_of(list(map(len, encoded))))
 
 

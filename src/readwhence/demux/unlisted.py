@@ -1,6 +1,7 @@
 """Barcodes that are common in the reads but not in the sheet: finding them, and saying what they may be."""
 
 from collections import Counter
+from itertools import islice
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from readwhence.engine.dna import N, encode, reverse_complement
 
 _MOST_EXAMINED = 400
 _PEAK_HEIGHT = 5  # times that of any sequence one base away
+_LEAST_NEIGHBOUR, _LEAST_NEIGHBOUR_READS = 0.1, 20  # for a library one base from a listed barcode
 _MOST_HOPPING = 0.25
 _FAR = 99
 # What an index read holds where the library has no index: the adapter that lies there instead.
@@ -36,13 +38,18 @@ def find_unlisted(pool: Pool, bases: Bytes) -> list[tuple[str, str]]:
     """
     bases = np.where(_failed_cycles(pool, bases), np.uint8(N), bases)
     counts, split = Counter(spelled(bases)), pool.layout.widths[0]
-    listed = {(i7 + i5).encode() for i7, i5 in pool.pairs}
+    listed = dict.fromkeys((i7 + i5).encode() for i7, i5 in pool.pairs)
     least = max(5, len(bases) // 10_000)
     common = sorted((-count, text) for text, count in counts.items() if count >= least and text not in listed)
     found = []
     for _, text in common[:_MOST_EXAMINED]:
-        neighbours = (text[:at] + bytes([base]) + text[at + 1 :] for at in range(len(text)) for base in b"ACGT")
-        if any(_PEAK_HEIGHT * counts[other] > counts[text] for other in neighbours if other != text):
+        taller = [
+            (at, other)
+            for at in range(len(text))
+            for base in b"ACGT"
+            if base != text[at] and _PEAK_HEIGHT * counts[other := _with_base(text, at, base)] > counts[text]
+        ]
+        if not all(other in listed and _is_no_miscall(counts, listed, other, text, at) for at, other in taller):
             continue
         i7, i5 = text[:split].decode(), text[split:].decode()
         matches = _distances(pool, i7, i5, shifted=True)[pool.pair_barcodes] == 0
@@ -55,6 +62,22 @@ def find_unlisted(pool: Pool, bases: Bytes) -> list[tuple[str, str]]:
                 continue
         found.append((i7.replace("N", "."), i5.replace("N", ".")))
     return found
+
+
+def _with_base(text: bytes, at: int, base: int) -> bytes:
+    return text[:at] + bytes([base]) + text[at + 1 :]
+
+
+def _is_no_miscall(counts: Counter[bytes], listed: dict[bytes, None], barcode: bytes, variant: bytes, at: int) -> bool:
+    """Whether a barcode's variant is far commoner than the same substitution in the other barcodes."""
+    ratio = counts[variant] / max(counts[barcode], 1)
+    if ratio < _LEAST_NEIGHBOUR or counts[variant] < _LEAST_NEIGHBOUR_READS:
+        return False
+    others = [
+        other for other in islice(listed, _MOST_EXAMINED) if other != barcode and other[at:][:1] == barcode[at:][:1]
+    ]
+    miscalled = sum(counts[_with_base(other, at, variant[at])] for other in others)
+    return ratio > 10 * (miscalled + 1) / (sum(counts[other] for other in others) + 1)
 
 
 def _failed_cycles(pool: Pool, bases: Bytes) -> Ints:

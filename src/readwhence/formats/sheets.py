@@ -1,5 +1,6 @@
 """Sample sheets: Illumina v1 and v2, deML's index file, Ion Torrent's barcode list, and plain tables."""
 
+import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +11,8 @@ from readwhence.errors import InputError
 from readwhence.formats.read_structure import BARCODE, SKIP, Structure, cycles, parse_override_cycles
 from readwhence.formats.staging import PathName
 from readwhence.formats.tables import Record, Row, read_rows, records_under_header, refuse, simplified
+
+log = logging.getLogger(__name__)
 
 UNDETERMINED = "Undetermined"
 ANY_LANE = 0
@@ -22,9 +25,9 @@ _COLUMNS = {
     "sample": ("sampleid", "sample", "samplename", "name", "id", "idstr", "library", "libraryid"),
     "i7": (
         *("sequence", "index", "index1", "i7", "i7index", "indexi7", "i7sequence", "indexsequence"),
-        *("barcode", "barcode1", "samplebarcode", "barcodesequence"),
+        *("barcode", "barcode1", "samplebarcode", "barcodesequence", "i7barcode", "index1i7"),
     ),
-    "i5": ("index2", "i5", "i5index", "indexi5", "i5sequence", "barcode2"),
+    "i5": ("index2", "i5", "i5index", "indexi5", "i5sequence", "i5barcode", "index2i5", "barcode2"),
     "lane": ("lane", "lanes"),
     "cycles": ("overridecycles",),
     "ion_name": ("idstr",),
@@ -67,6 +70,7 @@ def read_sheet(path: PathName) -> Sheet:
     if not 0 < len(records) <= MAX_ROWS:
         cause = f"the sheet has over {MAX_ROWS:,} rows" if records else "the sheet lists no samples"
         raise InputError(cause, file=path)
+    _check_for_unread_barcodes(path, table, records)
     faults: list[str] = []
     rows = [row for record in records for row in _sheet_rows(record, faults)]
     faults += name_faults({row.sample: row.line for row in rows}.items())
@@ -110,6 +114,16 @@ def _without_header(path: PathName, rows: Sequence[Row]) -> list[Record]:
     (name,) = set(range(width)) - set(barcodes)
     columns = dict(zip(("sample", "i7", "i5"), [name, *barcodes], strict=False))
     return [Record(row.line, {key: row.cell(columns.get(key)) for key in _COLUMNS}) for row in rows]
+
+
+def _check_for_unread_barcodes(path: PathName, table: Sequence[Row], records: Sequence[Record]) -> None:
+    """An i5 column under a heading that we do not know would silently leave a single index."""
+    if not any(record.values["i5"] for record in records):
+        first = records[0]
+        cells = next(row.cells for row in table if row.line == first.line)
+        unread = [cell for cell in cells if re.fullmatch("[ACGT]{6,}", cell) and cell not in first.values.values()]
+        if unread:
+            log.warning("%s, line %d: %s is not used. If it is an i5, head its column i5.", path, first.line, unread[0])
 
 
 def _sheet_rows(record: Record, faults: list[str]) -> Iterator[SheetRow]:

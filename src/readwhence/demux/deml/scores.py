@@ -158,7 +158,7 @@ def _face_value(cycles: int) -> Floats:
 class Scorer:
     def __init__(self, rows: Sequence[SheetRow], thresholds: Thresholds) -> None:
         self.thresholds, self.samples = thresholds, sorted({row.sample for row in rows})
-        listed = sorted({(row.i7, row.i5, row.sample) for row in rows})
+        listed = list(dict.fromkeys((row.i7, row.i5, row.sample) for row in rows))  # ties go to the first
         sides = [sorted({row[side] for row in listed}) for side in range(2)]
         self.widths = max(map(len, sides[0])), max(map(len, sides[1]))
         count = 3 if thresholds.shift else 1
