@@ -157,9 +157,7 @@ def test_pool_indices_hop_and_err_as_asked(tmp_path):
 @pytest.mark.parametrize("place", ["header", "inline"])
 def test_indices_without_files(tmp_path, place):
     samples = {f"s{number}": ALONE for number in range(24)}
-    pool = simulate_pool(
-        tmp_path, samples, reads=200, index_error=0, indices_in=place, design="combinatorial"
-    )
+    pool = simulate_pool(tmp_path, samples, reads=200, index_error=0, indices_in=place, design="combinatorial")
     assert set(pool.files) == {"r1", "r2"}
     assert len(set(pool.barcodes.values())) == 24
     assert len({i7 for i7, _ in pool.barcodes.values()}) == 5

@@ -61,9 +61,7 @@ def test_bits_saturation_and_conversion(kind):
         integer_lanes(pair, out)
         a, b = pair
         saturated = np.clip([a.astype(int) + b, a.astype(int) - b], *limits)
-        np.testing.assert_array_equal(
-            out, [a & b, a | b, a ^ b, a << 3, a >> 3, *saturated, a.astype(np.uint8)]
-        )
+        np.testing.assert_array_equal(out, [a & b, a | b, a ^ b, a << 3, a >> 3, *saturated, a.astype(np.uint8)])
 
 
 @pytest.mark.parametrize("kind", [np.uint8, np.uint16])

@@ -78,23 +78,16 @@ def genome(
         raise click.BadParameter("use letters, digits, _, . and -", param_hint="--name")
     names = ["sites.tsv", f"{name}.fasta"]
     with staged_folder(output, names, force=force, inputs=[parent] if parent else []) as folder:
-        original = (
-            read_fasta(parent) if parent else random_genome(length, seed=seed, contigs=contigs, name=name)
-        )
+        original = read_fasta(parent) if parent else random_genome(length, seed=seed, contigs=contigs, name=name)
         relative, sites = mutate(original, substitutions, indels, seed=seed)
-        rows = (
-            (original[contig].name, old, new, KINDS[kind])
-            for contig, old, new, kind in zip(*sites, strict=True)
-        )
+        rows = ((original[contig].name, old, new, KINDS[kind]) for contig, old, new, kind in zip(*sites, strict=True))
         write_table(folder / names[0], Sites._fields, rows)
         write_fasta(folder / names[1], relative)
 
 
 @command.command()
 @_genomes
-@click.option(
-    "--platform", type=click.Choice(["illumina", "ion", "long"]), default="illumina", show_default=True
-)
+@click.option("--platform", type=click.Choice(["illumina", "ion", "long"]), default="illumina", show_default=True)
 @click.option("--depth", type=click.FloatRange(0, 1e6), help="Sum of the genomes' depths.")
 @click.option("--reads", type=_COUNT, help="Reads or pairs, instead of --depth.")
 @click.option("--paired", is_flag=True, help="Illumina pairs.")
@@ -119,13 +112,9 @@ def reads(genomes: tuple[str, ...], paired: bool, output: str, force: bool, **se
 
 @command.command()
 @_genomes
-@click.option(
-    "--samples", type=click.IntRange(1, 100_000), default=8, show_default=True, help="Samples with DNA."
-)
+@click.option("--samples", type=click.IntRange(1, 100_000), default=8, show_default=True, help="Samples with DNA.")
 @click.option("--blanks", type=click.IntRange(0, 100_000), default=0, help="Further samples, without.")
-@click.option(
-    "--minor", type=click.FloatRange(0, 0.5), default=0.0, help="Share of the next genome in each sample."
-)
+@click.option("--minor", type=click.FloatRange(0, 0.5), default=0.0, help="Share of the next genome in each sample.")
 @click.option("--spread", type=click.FloatRange(0, 10), default=0.0, help="Sigma of log-normal sample sizes.")
 @click.option("--reads", type=_COUNT, default=100_000, show_default=True, help="Clusters in all.")
 @click.option("--paired/--single", default=True, show_default=True)
@@ -139,12 +128,8 @@ def reads(genomes: tuple[str, ...], paired: bool, output: str, force: bool, **se
 )
 @click.option("--index-length", type=click.IntRange(3, 32), default=8, show_default=True)
 @click.option("--index-error", type=float, default=0.005, show_default=True, help="Per base.")
-@click.option(
-    "--indices-in", type=click.Choice(["files", "header", "inline"]), default="files", show_default=True
-)
-@click.option(
-    "--hopping", type=click.FloatRange(0, 1), default=0.0, help="Share of molecules that swap an index."
-)
+@click.option("--indices-in", type=click.Choice(["files", "header", "inline"]), default="files", show_default=True)
+@click.option("--hopping", type=click.FloatRange(0, 1), default=0.0, help="Share of molecules that swap an index.")
 @click.option("--lanes", type=click.IntRange(1, 8), default=1, show_default=True)
 @_seed
 @options.output_folder

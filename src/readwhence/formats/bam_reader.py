@@ -47,9 +47,7 @@ def find_records(data: Bytes, end: int, is_last: bool, starts: Ints) -> tuple[in
         if record_end > end:
             return record, at, SOUND
         # Text formats could not hold a control character in the name, or a higher quality.
-        low, high = (
-            (0, _MAX_QUALITY) if data[qualities] != _MISSING_QUALITY else (_MISSING_QUALITY, _MISSING_QUALITY)
-        )
+        low, high = (0, _MAX_QUALITY) if data[qualities] != _MISSING_QUALITY else (_MISSING_QUALITY, _MISSING_QUALITY)
         name_end = find_outside(data, at + bam.AT_NAME, cigar, SPACE, 255)
         if name_end != cigar - 1 or find_outside(data, qualities, tags, low, high) < tags:
             return record, at, _MALFORMED
@@ -89,9 +87,7 @@ def decode_records(data: Bytes, starts: Ints, batch: Batch) -> int:
 def decode(data: Bytes, starts: Ints) -> Batch:
     batch = Batch(np.empty(2 * len(data) + SLACK, np.uint8), np.empty((len(starts), FIELD_COUNT), np.int64))
     reads = decode_records(data, starts, batch)
-    return Batch(
-        batch.data[: (batch.fields[reads - 1, TAGS_END] if reads else 0) + SLACK], batch.fields[:reads]
-    )
+    return Batch(batch.data[: (batch.fields[reads - 1, TAGS_END] if reads else 0) + SLACK], batch.fields[:reads])
 
 
 class BamReader:
@@ -99,9 +95,7 @@ class BamReader:
 
     def __init__(self, stream: Stream) -> None:
         if stream.lacks_end:
-            raise InputError(
-                "the file is cut short: its BGZF end marker is missing", RECOPY, file=stream.name
-            )
+            raise InputError("the file is cut short: its BGZF end marker is missing", RECOPY, file=stream.name)
         self._stream = stream
         self._cutter = RecordCutter(stream, find_records, 1, _FAULTS)
         self._paired: bool | None = None
@@ -125,9 +119,7 @@ class BamReader:
             return (batch,)
         places = np.arange(batch.size)
         partners = np.append(roles, 0)[places ^ 1]
-        self._require(
-            (roles & partners == bam.PAIRED) & (roles ^ partners == bam.FIRST_MATE | bam.SECOND_MATE), batch
-        )
+        self._require((roles & partners == bam.PAIRED) & (roles ^ partners == bam.FIRST_MATE | bam.SECOND_MATE), batch)
         return batch.rows(places[roles & bam.FIRST_MATE > 0]), batch.rows(places[roles & bam.SECOND_MATE > 0])
 
     def _primaries(self, count: int | None) -> Batch:

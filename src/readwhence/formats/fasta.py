@@ -43,9 +43,7 @@ def genome_files(paths: Iterable[PathName]) -> list[Path]:
     for path in map(Path, paths):
         inside = [path]
         if path.is_dir():
-            inside = sorted(
-                file for file in path.iterdir() if _SUFFIXES.search(file.name) and file.name[0] != "."
-            )
+            inside = sorted(file for file in path.iterdir() if _SUFFIXES.search(file.name) and file.name[0] != ".")
         if not inside:
             raise InputError("the folder holds no FASTA file", "Name them *.fasta, *.fa or *.fna.", file=path)
         files += inside
@@ -72,14 +70,10 @@ def read_fasta(path: PathName) -> list[Contig]:
         start, record = text.find(b">", header.end()) % (len(text) + 1), record + 1
         letters = text[header.end() : start].translate(_UPPER_CASE, _LAYOUT)
         if _NOT_A_BASE in letters:
-            raise InputError(
-                "the sequence holds a letter that is not a nucleotide", remedy, file=path, record=record
-            )
+            raise InputError("the sequence holds a letter that is not a nucleotide", remedy, file=path, record=record)
         words = header[0].decode(errors="replace").split()
         if letters:
-            contigs.append(
-                Contig(words[0] if words else f"contig_{record}", np.frombuffer(letters, np.uint8))
-            )
+            contigs.append(Contig(words[0] if words else f"contig_{record}", np.frombuffer(letters, np.uint8)))
     if not contigs:
         raise InputError("the file holds no sequence", remedy, file=path)
     return contigs

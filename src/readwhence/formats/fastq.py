@@ -67,9 +67,7 @@ def parse_fastq(data: Bytes, end: int, is_last: bool, fields: Ints) -> tuple[int
     """A `records.Parser` that fills the rows of a Batch. Blank lines between records are passed over."""
     at = 0
     for read in range(len(fields)):
-        while at < end and (
-            data[at] == NEWLINE or data[at] == RETURN or data[at] == SPACE or data[at] == TAB
-        ):
+        while at < end and (data[at] == NEWLINE or data[at] == RETURN or data[at] == SPACE or data[at] == TAB):
             at += 1
         if at == end:
             return read, at, SOUND
@@ -133,9 +131,7 @@ def batch_of(
     qualities = qualities or ["5" * length for length in map(len, sequences)]
     if len(qualities) != len(sequences) or len(names or sequences) != len(sequences):
         raise InputError("there must be as many names and quality strings as sequences")
-    text = "".join(
-        map("@{}\n{}\n+\n{}\n".format, names or range(len(sequences)), sequences, qualities)
-    ).encode()
+    text = "".join(map("@{}\n{}\n+\n{}\n".format, names or range(len(sequences)), sequences, qualities)).encode()
     batch = Batch(padded(text), np.empty((len(sequences), FIELD_COUNT), np.int64))
     found, _, status = parse_fastq(batch.data, len(text), True, batch.fields)
     if status != SOUND:

@@ -17,9 +17,7 @@ Parser = Callable[[Bytes, int, bool, Ints], tuple[int, int, int]]
 
 
 class RecordCutter:
-    def __init__(
-        self, stream: Stream, parse: Parser, columns: int, faults: Mapping[int, tuple[str, str]]
-    ) -> None:
+    def __init__(self, stream: Stream, parse: Parser, columns: int, faults: Mapping[int, tuple[str, str]]) -> None:
         self._stream, self._parse, self._columns, self._faults = stream, parse, columns, faults
         self._record_bytes = 32.0
 
@@ -35,9 +33,7 @@ class RecordCutter:
             if status != SOUND:
                 raise InputError(*self._faults[status], file=stream.name, record=record)
             if found < len(rows) and stream.exhausted and used < filled:
-                raise InputError(
-                    "the file ends in the middle of this record", RECOPY, file=stream.name, record=record
-                )
+                raise InputError("the file ends in the middle of this record", RECOPY, file=stream.name, record=record)
             if found >= (count or 1) or stream.exhausted:
                 stream.advance(used, found)
                 self._record_bytes = used / found if found else self._record_bytes

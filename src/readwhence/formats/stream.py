@@ -42,9 +42,7 @@ def decompressing(file: PathName, record: int | None = None) -> Iterator[None]:
     except (OSError, zlib.error, isal_zlib.error, lzma.LZMAError, ZstdError) as error:
         if getattr(error, "errno", None):
             raise
-        raise InputError(
-            f"the compressed data is damaged ({error})", RECOPY, file=file, record=record
-        ) from error
+        raise InputError(f"the compressed data is damaged ({error})", RECOPY, file=file, record=record) from error
 
 
 class Stream:

@@ -76,9 +76,7 @@ class Library:
         self.sample = sample_of[self.component]
         edges = starts_of([len(contig.letters) for _, contig in contigs])
         self._starts, self._sizes = edges[contig], np.diff(edges)[contig]
-        self._labels = strings_of([b"%b,%b" % (label(name), label(c.name)) for name, c in contigs]).pick(
-            contig
-        )
+        self._labels = strings_of([b"%b,%b" % (label(name), label(c.name)) for name, c in contigs]).pick(contig)
         bases = self.abundances[self.component] * self._sizes
         sample_bases = np.maximum(np.bincount(self.sample, bases), 1e-300)
         self._cumulative = np.cumsum(np.array(shares)[self.sample] * bases / sample_bases[self.sample])

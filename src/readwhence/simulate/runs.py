@@ -52,9 +52,7 @@ class Run(NamedTuple):
         def chunk(first: int) -> tuple[Molecules, list[bytes]]:
             numbers = np.arange(first, min(first + step, self.reads))
             molecules, texts = make_chunk(np.random.default_rng([self.seed, first]), numbers)
-            return molecules, [
-                bgzf.compress(t) if pack else t.tobytes() for t, pack in zip(texts, packed, strict=True)
-            ]
+            return molecules, [bgzf.compress(t) if pack else t.tobytes() for t, pack in zip(texts, packed, strict=True)]
 
         reads, bases = np.zeros((2, len(library.components)))
         with ExitStack() as stack:
@@ -64,9 +62,7 @@ class Run(NamedTuple):
                 for file, text in zip(files, texts, strict=True):
                     file.write(text)
                 component = library.component[molecules.source]
-                covered = (
-                    2 * np.minimum(molecules.size, platform.length) if platform.mates > 1 else molecules.size
-                )
+                covered = 2 * np.minimum(molecules.size, platform.length) if platform.mates > 1 else molecules.size
                 reads += np.bincount(component, minlength=len(reads))
                 bases += np.bincount(component, covered, minlength=len(reads))
                 report_progress("Simulating", int(reads.sum()), reads.sum() / self.reads)
@@ -74,9 +70,7 @@ class Run(NamedTuple):
                 file.write(bgzf.END if pack else b"")
         rows = zip(library.components, library.abundances, reads, bases / library.genome_sizes, strict=True)
         return [
-            Truth(
-                self.samples[sample], genome, round(float(abundance), 8), int(count), round(float(depth), 5)
-            )
+            Truth(self.samples[sample], genome, round(float(abundance), 8), int(count), round(float(depth), 5))
             for (sample, genome), abundance, count, depth in rows
         ]
 
