@@ -23,7 +23,7 @@ _MOST_HOPPING = 0.2
 
 def fit_model(pool: Pool, reads: IndexReads, workers: Workers, notes: tuple[str, ...] = ()) -> Model:
     total = len(reads.lanes)
-    if unlisted := total and find_unlisted(pool, reads.rows(slice(None, None, total // 50_000 + 1)).bases):
+    if unlisted := total and find_unlisted(pool, reads.rows(slice(None, None, total // 50_000 + 1))):
         pool = Pool(pool.rows, pool.layout, unlisted)
     model = Model(pool, _first_guess(pool), notes=notes)
     if not total:

@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from readwhence.demux.indices import spelled
+from readwhence.demux.indices import UNSTATED, IndexReads, spelled
 from readwhence.demux.patterns import EXACT, WORST, mismatches
 from readwhence.demux.pool import NO_SAMPLE, Pool
 from readwhence.engine.arrays import Bytes, Ints
@@ -14,6 +14,7 @@ from readwhence.engine.dna import N, encode, reverse_complement
 _MOST_EXAMINED = 400
 _PEAK_HEIGHT = 5  # times that of any sequence one base away
 _LEAST_NEIGHBOUR, _LEAST_NEIGHBOUR_READS = 0.1, 20  # for a library one base from a listed barcode
+_MOST_QUALITY_DROP = 3
 _MOST_HOPPING = 0.25
 _FAR = 99
 # What an index read holds where the library has no index: the adapter that lies there instead.
@@ -30,13 +31,13 @@ def _distances(pool: Pool, i7: str, i5: str, shifted: bool = False) -> Ints:
     return nearest
 
 
-def find_unlisted(pool: Pool, bases: Bytes) -> list[tuple[str, str]]:
+def find_unlisted(pool: Pool, reads: IndexReads) -> list[tuple[str, str]]:
     """Sequences that stand out as libraries of their own.
 
     Sequencing errors make a slope that rises towards a true barcode. A library is a peak. Cycles that read
     the same in nearly every cluster, against the sheet, have failed, and are not compared.
     """
-    bases = np.where(_failed_cycles(pool, bases), np.uint8(N), bases)
+    bases = np.where(_failed_cycles(pool, reads.bases), np.uint8(N), reads.bases)
     counts, split = Counter(spelled(bases)), pool.layout.widths[0]
     listed = dict.fromkeys((i7 + i5).encode() for i7, i5 in pool.pairs)
     least = max(5, len(bases) // 10_000)
@@ -50,6 +51,8 @@ def find_unlisted(pool: Pool, bases: Bytes) -> list[tuple[str, str]]:
             if base != text[at] and _PEAK_HEIGHT * counts[other := _with_base(text, at, base)] > counts[text]
         ]
         if not all(other in listed and _is_no_miscall(counts, listed, other, text, at) for at, other in taller):
+            continue
+        if not all(_is_read_as_well(bases, reads.qualities[:, at], other, text) for at, other in taller):
             continue
         i7, i5 = text[:split].decode(), text[split:].decode()
         matches = _distances(pool, i7, i5, shifted=True)[pool.pair_barcodes] == 0
@@ -78,6 +81,12 @@ def _is_no_miscall(counts: Counter[bytes], listed: dict[bytes, None], barcode: b
     ]
     miscalled = sum(counts[_with_base(other, at, variant[at])] for other in others)
     return ratio > 10 * (miscalled + 1) / (sum(counts[other] for other in others) + 1)
+
+
+def _is_read_as_well(bases: Bytes, qualities: Bytes, barcode: bytes, variant: bytes) -> bool:
+    """Some miscalls are peculiar to one barcode. Only their lower quality tells them from a library."""
+    usual, own = (qualities[(bases == encode(text)).all(axis=1)].mean() for text in (barcode, variant))
+    return bool(usual - _MOST_QUALITY_DROP <= own < UNSTATED)
 
 
 def _failed_cycles(pool: Pool, bases: Bytes) -> Ints:
