@@ -82,12 +82,15 @@ def simulated(bench, name, mixture, platform, reads, **settings):
 
 
 def pool(bench, reads, samples=100, indices_in="files"):
-    """2 x 150 pairs of the two K-12 strains, with unique dual indices of 10 bases."""
+    """2 x 150 pairs of the two K-12 strains, with dual indices of 10 bases."""
 
     def make(folder):
         strains = [{name: (real_genome(bench, name), 1)} for name in K12]
         mixtures = {f"s{number}": strains[number % 2] for number in range(samples)}
-        simulate_pool(folder, mixtures, reads=reads, index_length=10, indices_in=indices_in, hopping=0.005)
+        design = "unique" if samples <= 1000 else "combinatorial"
+        simulate_pool(
+            folder, mixtures, reads=reads, design=design, index_length=10, indices_in=indices_in, hopping=0.005
+        )
 
     return bench.kept(f"pool-{reads}-{samples}-{indices_in}", make)
 
