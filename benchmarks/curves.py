@@ -41,12 +41,13 @@ def compare(title, calls, peers):
         level = 0.95 * curve.right[-1]
         theirs, default = curve.wrong_at(level), ours.wrong_at(level)
         excess = np.max(ours.wrong_at(curve.right) - 1.5 * curve.wrong - 5)
+        third = f"a third {verdict(default <= theirs / 3)}" if max(theirs, default) >= 3 else "too few to judge"
         rows.append([
             name + (" (best peer)" if name == best else ""),
             f"{curve.right[-1]:,.0f} / {curve.wrong[-1]:,.0f}",
             f"{curve.wrong_at(common / 2):.1f}",
             f"{curve.wrong_at(common):.1f}",
-            f"{theirs:.1f} : {default:.1f}" + (f", a third {verdict(default <= theirs / 3)}" if name == best else ""),
+            f"{theirs:.1f} : {default:.1f}" + (f", {third}" if name == best else ""),
             f"{verdict(excess <= 0)} ({excess:+.1f})" if name in (*peers, "varhmm") else "",
         ])  # fmt: skip
     at = [f"wrong at {right:,.0f} right" for right in (common / 2, common)]

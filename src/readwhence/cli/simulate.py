@@ -25,7 +25,13 @@ _sizes = options.together(
 
 @click.group()
 def command() -> None:
-    """Make genomes, reads or a pool whose truth is known."""
+    """Make genomes, reads or a pool whose truth is known.
+
+    \b
+    Examples:
+      readwhence simulate genome --length 100000 --name a -o a
+      readwhence simulate reads a/a.fasta --depth 5 -o reads
+    """
 
 
 def _load(arguments: tuple[str, ...]) -> tuple[list[Path], "Mixture"]:
@@ -57,6 +63,7 @@ def _load(arguments: tuple[str, ...]) -> tuple[list[Path], "Mixture"]:
 @click.option("--name", default="genome", show_default=True, help="Writes NAME.fasta.")
 @_seed
 @options.output_folder
+@options.common
 def genome(
     parent: str | None,
     length: int,
@@ -67,8 +74,15 @@ def genome(
     seed: int,
     output: str,
     force: bool,
+    threads: int | None,
 ) -> None:
-    """A random genome, or a relative of one, and the sites where it differs."""
+    """A random genome, or a relative of one, and the sites where it differs.
+
+    \b
+    Examples:
+      readwhence simulate genome --length 100000 --name a -o a
+      readwhence simulate genome --from a/a.fasta --substitutions 100 --indels 10 --name b -o b
+    """
     from readwhence.formats.fasta import read_fasta, write_fasta
     from readwhence.formats.staging import staged_folder
     from readwhence.simulate.genomes import KINDS, Sites, mutate, random_genome
@@ -97,7 +111,13 @@ def genome(
 @options.output_folder
 @options.common
 def reads(genomes: tuple[str, ...], paired: bool, output: str, force: bool, **settings: Any) -> None:
-    """Reads of a mixture of genomes, such as a.fasta=9 b.fasta=1."""
+    """Reads of a mixture of genomes, such as a.fasta=9 b.fasta=1.
+
+    \b
+    Examples:
+      readwhence simulate reads a.fasta=9 b.fasta=1 --platform ion --depth 5 -o reads
+      readwhence simulate reads a.fasta --paired --reads 100000 -o reads
+    """
     from readwhence.formats.staging import staged_folder
     from readwhence.simulate.pools import TRUTH
     from readwhence.simulate.reads import simulate_reads
@@ -144,7 +164,12 @@ def pool(
     force: bool,
     **settings: Any,
 ) -> None:
-    """An Illumina pool whose samples take the genomes in turn. COPIES scales a genome's samples."""
+    """An Illumina pool whose samples take the genomes in turn. COPIES scales a genome's samples.
+
+    \b
+    Examples:
+      readwhence simulate pool genomes/ --samples 23 --blanks 1 --design combinatorial --hopping 0.01 -o pool
+    """
     import numpy as np
 
     from readwhence.formats.staging import staged_folder

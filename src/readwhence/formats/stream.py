@@ -39,7 +39,7 @@ def decompressing(file: PathName, record: int | None = None) -> Iterator[None]:
         yield
     except EOFError as error:
         raise InputError("the compressed data is cut short", RECOPY, file=file, record=record) from error
-    except (OSError, zlib.error, isal_zlib.error, lzma.LZMAError, ZstdError) as error:
+    except (OSError, zlib.error, isal_zlib.error, lzma.LZMAError, ZstdError) as error:  # type: ignore[misc]
         if getattr(error, "errno", None):
             raise
         raise InputError(f"the compressed data is damaged ({error})", RECOPY, file=file, record=record) from error
