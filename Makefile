@@ -3,7 +3,7 @@ BIN := .venv/bin
 .PHONY: demo test
 
 demo: .venv/installed
-	$(BIN)/readwhence demo --force
+	$(BIN)/readwhence demo
 
 test: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,3 +1,44 @@
-"""Which sample, and which strain, a sequencing read came from, and how sure that is."""
+"""Which sample, and which strain, a sequencing read came from, and how sure that is.
+
+The names here are the public API. They load on first use, so that importing the package costs nothing.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from readwhence.errors import InputError as InputError
+
+if TYPE_CHECKING:
+    from readwhence.demux import DemuxResult, DemuxSettings, FileSet, demultiplex  # noqa: F401
+    from readwhence.hmm.model import Model  # noqa: F401
+    from readwhence.hmm.model_file import load_model  # noqa: F401
+    from readwhence.mapping.database import Database, build_index, open_database  # noqa: F401
+    from readwhence.mapping.in_memory import Placements, map_sequences  # noqa: F401
+    from readwhence.mapping.jobs import MappingResult, map_reads, train  # noqa: F401
+    from readwhence.pipeline import RunResult, call_strains, run_pool, run_samples  # noqa: F401
+    from readwhence.strains.results import Finding, StrainsResult  # noqa: F401
 
 __version__ = "0.1.0"
+
+_EXPORTS = {
+    "demux": ("DemuxResult", "DemuxSettings", "FileSet", "demultiplex"),
+    "hmm.model": ("Model",),
+    "hmm.model_file": ("load_model",),
+    "mapping.database": ("Database", "build_index", "open_database"),
+    "mapping.in_memory": ("Placements", "map_sequences"),
+    "mapping.jobs": ("MappingResult", "map_reads", "train"),
+    "pipeline": ("RunResult", "call_strains", "run_pool", "run_samples"),
+    "strains.results": ("Finding", "StrainsResult"),
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = ["InputError", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'readwhence' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"readwhence.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -12,7 +12,7 @@ import click
 from readwhence import __version__
 from readwhence.errors import InputError
 
-COMMANDS = ("demo", "run", "demux", "deml", "index", "train", "map", "strains", "report", "simulate")
+COMMANDS = ("demo", "run", "demux", "deml", "index", "train", "map", "strains", "simulate")
 
 FAILED = 1
 
@@ -31,9 +31,7 @@ class _Commands(click.Group):
         return importlib.import_module(f"readwhence.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
 
-@click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
-)
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="readwhence")
 def readwhence() -> None:
     """Which sample, and which strain, a sequencing read came from, and how sure that is.
@@ -55,9 +53,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         return _fail(str(error))
     except OSError as error:
-        return _fail(
-            f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
-        )
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
     except MemoryError:
         return _fail("out of memory. Use fewer threads or genomes, or a larger machine.")
     except _Stopped as stop:

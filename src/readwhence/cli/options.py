@@ -46,8 +46,6 @@ common = together(
 )
 force = click.option("--force", is_flag=True, help="Replace earlier results in the output folder.")
 output_folder = together(
-    click.option(
-        "-o", "--output", required=True, type=click.Path(file_okay=False), help="Folder for the results."
-    ),
+    click.option("-o", "--output", required=True, type=click.Path(file_okay=False), help="Folder for the results."),
     force,
 )

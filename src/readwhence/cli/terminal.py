@@ -54,9 +54,7 @@ class _Display(logging.Handler):
             self._bar.update(self._bar.task_ids[0], completed=progress.fraction or 0, rate=rate)
         elif now - self._logged > _SECONDS_BETWEEN_LOG_LINES:
             self._logged = now
-            self._print(
-                f"{progress.task}: {rate}" + (f", {progress.fraction:.0%} done" if progress.fraction else "")
-            )
+            self._print(f"{progress.task}: {rate}" + (f", {progress.fraction:.0%} done" if progress.fraction else ""))
 
     @staticmethod
     def _start_bar(progress: Progress) -> Any:

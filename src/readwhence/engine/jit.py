@@ -87,9 +87,7 @@ def _fingerprint(module: str) -> str:
     settings = numba.config
     processor = (binding.get_host_cpu_name(), settings.CPU_NAME, settings.CPU_FEATURES)
     sources = [_source(name) for name in sorted(_imports(module))]
-    return hashlib.sha256(
-        repr((numba.__version__, settings.BOUNDSCHECK, processor, sources)).encode()
-    ).hexdigest()[:16]
+    return hashlib.sha256(repr((numba.__version__, settings.BOUNDSCHECK, processor, sources)).encode()).hexdigest()[:16]
 
 
 class _CompileNotice(event.Listener):

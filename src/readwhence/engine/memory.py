@@ -24,9 +24,7 @@ def address(context: Any, builder: Any, array_type: Any, array: Any, index: Any,
     fields = context.make_array(array_type)(context, builder, array)
     if numba.config.BOUNDSCHECK:
         end = builder.add(index, index.type(count) if isinstance(count, int) else count)
-        outside = builder.or_(
-            builder.icmp_unsigned(">", index, end), builder.icmp_signed(">", end, fields.nitems)
-        )
+        outside = builder.or_(builder.icmp_unsigned(">", index, end), builder.icmp_signed(">", end, fields.nitems))
         with builder.if_then(outside, likely=False):
             context.call_conv.return_user_exc(builder, IndexError, ("raw access is out of bounds",))
     return builder.gep(fields.data, [index])

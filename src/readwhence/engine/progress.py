@@ -13,4 +13,6 @@ class Progress(NamedTuple):
 
 
 def report_progress(task: str, reads: int, fraction: float | None) -> None:
-    log.debug("%s: %d reads", task, reads, extra={"progress": Progress(task, reads, fraction)})
+    """A task without a name is part of a larger one, and keeps silent."""
+    if task:
+        log.debug("%s: %d reads", task, reads, extra={"progress": Progress(task, reads, fraction)})

@@ -132,9 +132,7 @@ subtract_saturated = _instruction("llvm.usub.sat", "llvm.ssub.sat")
 def splat(_: Any, value: Any, lanes: Any) -> Any:
     """`value` in every lane."""
     vector = VectorType(value, _count(lanes))
-    return vector(value, lanes), lambda context, builder, _, args: _spread(
-        context, builder, args[0], value, vector
-    )
+    return vector(value, lanes), lambda context, builder, _, args: _spread(context, builder, args[0], value, vector)
 
 
 @intrinsic(prefer_literal=True)
@@ -196,9 +194,7 @@ def convert(_: Any, vector: Any, kind: Any) -> Any:
 @intrinsic
 def largest(_: Any, vector: Any) -> Any:
     name = f"llvm.vector.reduce.{'fmax' if vector.is_float else 'smax' if vector.is_signed else 'umax'}.{vector.suffix}"
-    return vector.item(vector), lambda _, builder, __, args: call_llvm(
-        builder, name, vector.llvm.element, [args[0]]
-    )
+    return vector.item(vector), lambda _, builder, __, args: call_llvm(builder, name, vector.llvm.element, [args[0]])
 
 
 @intrinsic

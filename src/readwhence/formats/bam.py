@@ -182,9 +182,7 @@ def put_read(out: Bytes, at: int, batch: Batch, read: int, reversed_: bool) -> i
 
 
 @inline
-def copy_shifted(
-    out: Bytes, at: int, data: Bytes, start: int, count: int, offset: int, reversed_: bool
-) -> None:
+def copy_shifted(out: Bytes, at: int, data: Bytes, start: int, count: int, offset: int, reversed_: bool) -> None:
     """Copy bytes, adding `offset` to each. Both buffers need a vector of slack."""
     whole = count - count % _STEP if reversed_ else count
     for done in range(0, whole, _STEP):

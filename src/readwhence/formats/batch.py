@@ -36,11 +36,7 @@ class Batch(NamedTuple):
         return Batch(self.data, np.ascontiguousarray(self.fields[which]))
 
     def name(self, read: int) -> str:
-        return (
-            self.data[self.fields[read, NAME] : self.fields[read, NAME_END]]
-            .tobytes()
-            .decode(errors="replace")
-        )
+        return self.data[self.fields[read, NAME] : self.fields[read, NAME_END]].tobytes().decode(errors="replace")
 
 
 Mates = tuple[Batch, ...]  # the batches of files read in step: row r of each is of the same cluster

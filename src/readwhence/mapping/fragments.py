@@ -50,6 +50,7 @@ VERDICT = np.dtype(
 class Verdicts(NamedTuple):
     table: Ints  # of VERDICT, [fragment]
     fits: Floats  # [fragment, genome]: log P(fragment | genome) over the background, summed over its loci
+    copies: Floats  # [fragment, genome]: what that sum adds to the fit of the best locus alone
     primaries: Ints  # int32 [fragment, mate, genome]: a hit, or NONE
 
 
@@ -136,15 +137,15 @@ def _rescue_mates(
 
 
 @inline
-def _tie_break(hit: Ints, salt: int) -> float:
-    """A trifle that spreads reads evenly over identical loci, the same way in every run."""
-    return 1e-12 * (((hit.start + 1) * (2 * salt + 1) * 0x2545F4914F6CDD1D) >> 44 & 0xFFFFF)
+def _lot(hit: Ints, salt: int) -> int:
+    """Spreads reads evenly over identical loci, the same way in every run."""
+    return ((hit.start + 1) * (2 * salt + 1) * 0x2545F4914F6CDD1D) >> 32
 
 
 @helper
 def _weigh_genome(
     strands: Strands, inserts: Inserts, table: Ints, first_read: int, salt: int, primaries: Ints
-) -> float:
+) -> tuple[float, float]:
     """Sum a fragment's likelihood over one genome's loci, and settle its primaries and their MAPQ.
 
     `table` holds the fragment's hits and `primaries` counts within it. A missing mate fits as by chance.
@@ -174,8 +175,8 @@ def _weigh_genome(
                     other_own += math.exp(fit) if other_number == chosen_other else 0.0
                     continue
                 total += math.exp(fit) if fit else 1.0
-                if fit + _tie_break(hit, salt) > best:
-                    best, chosen, chosen_other = fit + _tie_break(hit, salt), number, other_number
+                if fit > best or (fit == best and _lot(hit, salt) > _lot(table[chosen], salt)):
+                    best, chosen, chosen_other = fit, number, other_number
         if total == (math.exp(best) if is_pair else 1.0):
             own = other_own = total
             break
@@ -187,7 +188,8 @@ def _weigh_genome(
         table[number].quality = 0 if doubt > 0.499 else min(round(phred(doubt)), MAX_MAPQ)
         if not is_pair:
             break
-    return offset + math.log(total) + extra
+    log_total = 0.0 if total == 1 else math.log(total)
+    return offset + log_total + extra, log_total - best
 
 
 @inline
@@ -253,10 +255,12 @@ def place_fragments(
             for mate in range(mates):
                 chosen[mate] = max(primaries[mate, genome] - first_hit, NONE)
                 found += chosen[mate] != NONE
-            fit = 0.0
+            fit = copies = 0.0
             if found:
-                fit = _weigh_genome(strands, inserts, hits.table[first_hit : verdict.end_hit], first_read, salt, chosen)
-            verdicts.fits[fragment, genome] = fit
+                fit, copies = _weigh_genome(
+                    strands, inserts, hits.table[first_hit : verdict.end_hit], first_read, salt, chosen
+                )
+            verdicts.fits[fragment, genome], verdicts.copies[fragment, genome] = fit, copies
             for mate in range(mates):
                 primaries[mate, genome] = NONE if chosen[mate] == NONE else first_hit + chosen[mate]
         _judge(reads, strands, inserts, hits, verdicts, fragment)

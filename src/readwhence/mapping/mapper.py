@@ -55,6 +55,7 @@ class Mapper:
         verdicts = Verdicts(
             np.empty(fragments, VERDICT),
             np.empty((fragments, genomes)),
+            np.empty((fragments, genomes)),
             np.empty((fragments, len(mates), genomes), np.int32),
         )
         hit_room, step_room = (2 * len(reads.bounds) + 1024) * (genomes + 1), len(reads.codes) + 4 * longest

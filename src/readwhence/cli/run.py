@@ -1,0 +1,46 @@
+from typing import Any
+
+import click
+
+from readwhence.cli import genome_options, options
+from readwhence.cli.demux import demux_options, demux_settings
+from readwhence.cli.strains import calling_options, show_findings
+
+_OF_CALLING = ("db", "output", "force", "model", "kind", "novel_distance", "evidence", "threads")
+
+
+@click.command("run")
+@click.option("--db", required=True, type=genome_options.DATABASE, help="An index, a FASTA file or a folder of them.")
+@options.output_folder
+@demux_options(sheet_required=False)
+@click.option(
+    "--samples",
+    type=click.Path(exists=True, dir_okay=False),
+    help="In place of a pool: a table of sample, fastq_1 and fastq_2.",
+)
+@click.option("--blank", "blanks", multiple=True, metavar="NAME", help="With --samples: a blank, to measure leak by.")
+@calling_options
+@options.common
+def command(samples: str | None, blanks: tuple[str, ...], **given: Any) -> None:
+    """Demultiplex a pool, and call every sample's strains.
+
+    \b
+    Examples:
+      readwhence run --sheet sheet.csv --r1 R1.fq.gz --r2 R2.fq.gz --i1 I1.fq.gz --i2 I2.fq.gz --db strains.db -o out
+      readwhence run --samples samples.csv --blank water --db strains.db -o out
+    """
+    calling = {name: given.pop(name) for name in _OF_CALLING}
+    if bool(samples) == bool(given["sheet"]) or (samples and (given["r1"] or given["bam"])):
+        raise click.UsageError("Give either a pool, with --sheet and its reads, or --samples.")
+    if blanks and not samples:
+        raise click.UsageError("--blank goes with --samples. In a pool, leak is measured from the indices.")
+    from readwhence.cli.terminal import log
+    from readwhence.pipeline import run_pool, run_samples
+
+    if samples:
+        result = run_samples(samples, hopping_rate=given["hopping_rate"], blanks=blanks, **calling)
+    else:
+        result = run_pool(demux_settings(**given), **calling)
+    if result.demux:
+        log.info("%s of %s reads assigned to samples.", f"{result.demux.assigned:,}", f"{result.demux.reads:,}")
+    show_findings(result.findings)

@@ -1,0 +1,53 @@
+"""A small simulated pool with one case of each kind of finding."""
+
+from pathlib import Path
+
+from readwhence.demux import DemuxSettings, FileSet
+from readwhence.engine.workers import Workers
+from readwhence.formats.fasta import write_fasta
+from readwhence.formats.staging import PathName, staged_folder
+from readwhence.mapping.database import open_database
+from readwhence.pipeline import POOL_RESULT_NAMES, Calling, RunResult, run_pool_into
+from readwhence.simulate.genomes import mutate, random_genome
+from readwhence.simulate.pools import simulate_pool
+
+_GENOME_LENGTH, _PAIRS, _HOPPING = 200_000, 50_000, 0.01
+_REFERENCES, _PRIVATE_SNPS, _NOVEL_SNPS = ("alpha", "beta", "gamma"), 60, 400
+_STRANGER, _STRANGERS_RELATIVE = "stranger", "gamma"
+_SAMPLES: dict[str, dict[str, float]] = {
+    "patient1": {"alpha": 1},
+    "patient2": {"beta": 0.8, "gamma": 0.2},
+    "patient3": {_STRANGER: 1},
+    "patient4": {"alpha": 0.05, "beta": 0.95},
+    "water": {},
+}
+
+
+def truth_of(sample: str, strain: str | None) -> str:
+    mixture = _SAMPLES[sample]
+    if strain == _STRANGERS_RELATIVE and _STRANGER in mixture:
+        return f"{_NOVEL_SNPS} SNPs from {strain}"
+    return f"{mixture.get(strain or '', 0):.0%}" if mixture else "a blank"
+
+
+def run_demo(output: PathName, threads: int | None = None) -> RunResult:
+    ancestor = random_genome(_GENOME_LENGTH, seed=1)
+    genomes = {name: mutate(ancestor, _PRIVATE_SNPS, seed=seed)[0] for seed, name in enumerate(_REFERENCES, 2)}
+    genomes[_STRANGER], _ = mutate(genomes[_STRANGERS_RELATIVE], _NOVEL_SNPS, seed=9)
+    mixtures = {
+        sample: {name: (genomes[name], share) for name, share in shares.items()} for sample, shares in _SAMPLES.items()
+    }
+    is_earlier_demo = Path(output, "input", "genomes", f"{_REFERENCES[0]}.fasta").exists()
+    with (
+        staged_folder(output, ("input", *POOL_RESULT_NAMES), force=is_earlier_demo) as folder,
+        Workers(threads) as workers,
+    ):
+        references = folder / "input" / "genomes"
+        references.mkdir(parents=True)
+        for name in _REFERENCES:
+            write_fasta(references / f"{name}.fasta", genomes[name])
+        pool = simulate_pool(
+            references.parent, mixtures, reads=_PAIRS, design="combinatorial", hopping=_HOPPING, threads=threads
+        )
+        settings = DemuxSettings(pool.sheet, [FileSet(**pool.files)])  # type: ignore[arg-type]
+        return run_pool_into(folder, settings, Calling(open_database(references, threads)), workers)

@@ -1,0 +1,213 @@
+"""The stages joined: strains of one sample, of a pool, or of samples that are already demultiplexed."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from readwhence.demux import DemuxResult, DemuxSettings, Leak, demultiplex_into
+from readwhence.demux.leak import CAUTIOUS_HOPPING_RATE, Channel
+from readwhence.engine.progress import report_progress
+from readwhence.engine.workers import Workers
+from readwhence.errors import InputError
+from readwhence.formats.sample_list import read_sample_list
+from readwhence.formats.staging import PathName, staged_folder
+from readwhence.hmm.kinds import DEFAULT_KIND
+from readwhence.hmm.model import Model
+from readwhence.hmm.model_file import load_model
+from readwhence.mapping.database import Database, open_database
+from readwhence.mapping.jobs import read_paths, sample_name
+from readwhence.mapping.training import Training, learn, take_sample
+from readwhence.strains.caller import Caller, FileSets, batches_of
+from readwhence.strains.calls import DEFAULT_NOVEL_DISTANCE, SampleCalls
+from readwhence.strains.details import FOLDER_NAME as EVIDENCE_FOLDER
+from readwhence.strains.results import SUMMARY_NAME, TABLE_NAME, Finding, StrainsResult, conclude
+
+log = logging.getLogger(__name__)
+
+READS_FOLDER = "reads"
+_RESULT_NAMES = (EVIDENCE_FOLDER, "report.html", SUMMARY_NAME, TABLE_NAME)
+POOL_RESULT_NAMES = (READS_FOLDER, *_RESULT_NAMES)
+_SAMPLES_TRAINED_ON = 4
+
+
+@dataclass(frozen=True)
+class RunResult:
+    strains: StrainsResult
+    demux: DemuxResult | None  # None for samples that came demultiplexed
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.strains.findings
+
+
+@dataclass(frozen=True)
+class Calling:
+    """How strains are called."""
+
+    database: Database
+    model: Model | PathName | None = None
+    kind: str = DEFAULT_KIND
+    novel_distance: float = DEFAULT_NOVEL_DISTANCE
+    evidence: bool = False
+
+    @property
+    def inputs(self) -> list[PathName]:
+        return [*self.database.files, *([] if self.model is None or isinstance(self.model, Model) else [self.model])]
+
+    def caller(self, learned: Model | None = None) -> Caller:
+        given = self.model if self.model is None or isinstance(self.model, Model) else load_model(Path(self.model))
+        return Caller(self.database, given or learned, self.kind, self.novel_distance)
+
+
+def write_results(result: StrainsResult, folder: Path) -> None:
+    for warning in result.warnings:
+        log.warning("%s", warning)
+    result.write(folder)
+
+
+def call_strains(
+    db: Database | PathName,
+    reads: PathName,
+    mates: PathName | None = None,
+    *,
+    output: PathName | None = None,
+    model: Model | PathName | None = None,
+    kind: str = DEFAULT_KIND,
+    sample: str | None = None,
+    novel_distance: float = DEFAULT_NOVEL_DISTANCE,
+    evidence: bool = False,
+    force: bool = False,
+    threads: int | None = None,
+) -> StrainsResult:
+    """Find the strains in one sample, and write them to the folder `output` if there is one."""
+    calling = Calling(open_database(db, threads), model, kind, novel_distance, evidence)
+    caller, paths, name = calling.caller(), read_paths(reads, mates), sample or sample_name(reads)
+    with Workers(threads) as workers:
+        if output is None:
+            if evidence:
+                raise InputError("evidence needs an output folder")
+            return conclude([caller.call(name, [paths], workers, task="Mapping")], caller.model)
+        with staged_folder(output, _RESULT_NAMES, force=force, inputs=[*paths, *calling.inputs]) as folder:
+            details = folder / EVIDENCE_FOLDER if evidence else None
+            result = conclude([caller.call(name, [paths], workers, details, "Mapping")], caller.model)
+            write_results(result, folder)
+    return result
+
+
+def _by_size(samples: Mapping[str, FileSets]) -> list[str]:
+    """Largest first."""
+    return sorted(samples, key=lambda name: -sum(Path(paths[0]).stat().st_size for paths in samples[name]))
+
+
+def learn_from_samples(database: Database, samples: Mapping[str, FileSets], kind: str, workers: Workers) -> Model:
+    """One model for all: that of the largest sample whose reads map."""
+    model = Model()
+    for name in _by_size(samples)[:_SAMPLES_TRAINED_ON]:
+        first, _ = take_sample(batches_of(samples[name], workers, ""))
+        reference = Caller(database).reference_for(first, workers)
+        model = max(model, learn(reference, first, workers, Training(kind)), key=lambda model: model.training_reads)
+        if 2 * model.training_reads >= sum(mates[0].size for mates in first):
+            break
+    return model
+
+
+def _call_samples(
+    calling: Calling, samples: Mapping[str, FileSets], folder: Path, workers: Workers
+) -> tuple[list[SampleCalls], Model]:
+    """Many samples get a thread each, so that no thread waits while a sample's calls are worked out."""
+    caller = calling.caller(
+        None if calling.model else learn_from_samples(calling.database, samples, calling.kind, workers)
+    )
+    details = folder / EVIDENCE_FOLDER if calling.evidence else None
+    side_by_side = len(samples) >= 2 * workers.threads and not caller.is_screened
+
+    def call(name: str) -> SampleCalls:
+        return caller.call(name, samples[name], Workers(1) if side_by_side else workers, details and details / name)
+
+    calls, reads = {}, 0
+    for done in (workers.map if side_by_side else map)(call, _by_size(samples)):
+        calls[done.sample], reads = done, reads + done.reads
+        report_progress("Calling strains", reads, len(calls) / len(samples))
+    return [calls[name] for name in samples], caller.model
+
+
+def demultiplexed_samples(demuxed: DemuxResult, folder: Path) -> dict[str, FileSets]:
+    return {row.sample: [[folder / name for name in (row.r1, row.r2) if name]] for row in demuxed.samples}
+
+
+def run_pool(
+    settings: DemuxSettings,
+    db: Database | PathName,
+    output: PathName,
+    *,
+    model: Model | PathName | None = None,
+    kind: str = DEFAULT_KIND,
+    novel_distance: float = DEFAULT_NOVEL_DISTANCE,
+    evidence: bool = False,
+    force: bool = False,
+    threads: int | None = None,
+) -> RunResult:
+    """Demultiplex a pool, and call each sample's strains in the light of what leaks between samples."""
+    calling = Calling(open_database(db, threads), model, kind, novel_distance, evidence)
+    calling.caller()  # a damaged model should stop the run before the work, not after
+    inputs = [*settings.inputs, *calling.inputs]
+    with staged_folder(output, POOL_RESULT_NAMES, force=force, inputs=inputs) as folder, Workers(threads) as workers:
+        return run_pool_into(folder, settings, calling, workers)
+
+
+def run_pool_into(folder: Path, settings: DemuxSettings, calling: Calling, workers: Workers) -> RunResult:
+    demuxed = demultiplex_into(settings, folder / READS_FOLDER, workers)
+    calls, model = _call_samples(calling, demultiplexed_samples(demuxed, folder / READS_FOLDER), folder, workers)
+    result = conclude(calls, model, demuxed.leak.into_samples)
+    write_results(result, folder)
+    return RunResult(result, demuxed)
+
+
+def _leak_between(calls: Sequence[SampleCalls], hopping_rate: float | None, blanks: Sequence[str]) -> Leak:
+    """Hopped reads go to samples by their size; a sample with few reads still has its share of the adapters."""
+    reads = {sample.sample: float(sample.reads) for sample in calls}
+    if hopping_rate is None:
+        matched = {sample.sample: sample.reads - sample.unmatched_reads for sample in calls}
+        # A blank with no call may still hold a few leaked reads.
+        hopping_rate = len(calls) * max(matched[name] + 3 for name in blanks) / max(sum(matched.values()), 1)
+    total = sum(reads.values()) or 1
+    return Leak(
+        [Channel(reads, {name: hopping_rate * max(own / total, 1 / len(reads)) for name, own in reads.items()})], []
+    )
+
+
+def run_samples(
+    samples: PathName,
+    db: Database | PathName,
+    output: PathName,
+    *,
+    hopping_rate: float | None = None,
+    blanks: Sequence[str] = (),
+    model: Model | PathName | None = None,
+    kind: str = DEFAULT_KIND,
+    novel_distance: float = DEFAULT_NOVEL_DISTANCE,
+    evidence: bool = False,
+    force: bool = False,
+    threads: int | None = None,
+) -> RunResult:
+    """The same for reads already demultiplexed, listed in a table of sample, fastq_1 and fastq_2."""
+    listed, warnings = read_sample_list(samples), []
+    if unknown := [name for name in blanks if name not in listed]:
+        raise InputError(f"the blank {unknown[0]} is not among the samples", "Name it as the table does.", file=samples)
+    if hopping_rate is not None and blanks:
+        raise InputError("leak is given twice", "Give either a hopping rate or blanks.")
+    if hopping_rate is None and not blanks:
+        hopping_rate = CAUTIOUS_HOPPING_RATE
+        if len(listed) > 1:
+            warnings.append(
+                f"Carryover was judged at an assumed hopping rate of {hopping_rate:.0%}. Name a blank with --blank, "
+                "or give --hopping-rate: 0 if the samples were never pooled."
+            )
+    calling = Calling(open_database(db, threads), model, kind, novel_distance, evidence)
+    inputs = [samples, *(path for sets in listed.values() for paths in sets for path in paths), *calling.inputs]
+    with staged_folder(output, _RESULT_NAMES, force=force, inputs=inputs) as folder, Workers(threads) as workers:
+        calls, used = _call_samples(calling, listed, folder, workers)
+        result = conclude(calls, used, _leak_between(calls, hopping_rate, blanks).into_samples, warnings)
+        write_results(result, folder)
+    return RunResult(result, None)

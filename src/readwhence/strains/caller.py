@@ -1,0 +1,137 @@
+"""Calling the strains of samples, with all that they can share made once."""
+
+import shutil
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+import numpy as np
+
+from readwhence.engine.arrays import Ints
+from readwhence.engine.workers import Workers
+from readwhence.formats.batch import LENGTH, Mates
+from readwhence.formats.reads import ReadFiles
+from readwhence.formats.stream import STANDARD_STREAM, PathName
+from readwhence.hmm.kinds import DEFAULT_KIND
+from readwhence.hmm.model import Model
+from readwhence.mapping.database import MAX_MAPPED_AT_ONCE, Database
+from readwhence.mapping.jobs import given_or_learned
+from readwhence.mapping.mapper import Mapper
+from readwhence.mapping.reference import Reference, prepare
+from readwhence.strains.calls import DEFAULT_NOVEL_DISTANCE, SampleCalls, detection_depth, find_strains
+from readwhence.strains.details import write_details
+from readwhence.strains.evidence import Evidence, gather, join_evidence
+from readwhence.strains.foreign import of_known_species
+from readwhence.strains.screen import screen
+from readwhence.strains.sites import differences
+from readwhence.strains.species import Sample
+
+FileSets = Sequence[Sequence[PathName]]  # each is reads, or reads and their mates
+
+# Divergence learned from other species or other samples must not blunt the difference between strains.
+_MOST_DIVERGENCE = 0.001
+
+
+def batches_of(file_sets: FileSets, workers: Workers, task: str) -> Iterator[Mates]:
+    for paths in file_sets:
+        with ReadFiles(paths) as files:
+            yield from files.batches(workers, task)
+
+
+@contextmanager
+def _rereadable(file_sets: FileSets) -> Iterator[FileSets]:
+    """The same files, with copies in place of pipes."""
+    with ExitStack() as copies:
+
+        def kept(path: PathName) -> PathName:
+            if path != STANDARD_STREAM and Path(path).is_file():
+                return path
+            copy = copies.enter_context(NamedTemporaryFile(prefix="readwhence-"))
+            source = sys.stdin.buffer if path == STANDARD_STREAM else copies.enter_context(Path(path).open("rb"))
+            shutil.copyfileobj(source, copy)
+            copy.flush()
+            return copy.name
+
+        # One program may be feeding both mates, so they are copied at the same time.
+        with Workers(2) as workers:
+            copied = [list(workers.map(kept, paths)) for paths in file_sets]
+        yield copied
+
+
+class Caller:
+    """Without a model, it learns one from the first sample that it is given."""
+
+    def __init__(
+        self,
+        database: Database,
+        model: Model | PathName | None = None,
+        kind: str = DEFAULT_KIND,
+        novel_distance: float = DEFAULT_NOVEL_DISTANCE,
+    ) -> None:
+        self.database, self._model, self._kind, self._novel_distance = database, model, kind, novel_distance
+        self.is_screened = len(database.genomes) > MAX_MAPPED_AT_ONCE
+        self._lock = threading.Lock()
+
+    @property
+    def model(self) -> Model:
+        return self._model if isinstance(self._model, Model) else Model()
+
+    def reference_for(self, batches: Iterable[Mates], workers: Workers) -> Reference:
+        chosen = screen(self.database, batches, workers) if self.is_screened else None
+        with self._lock:
+            return prepare(self.database, workers, chosen)
+
+    def call(
+        self, name: str, file_sets: FileSets, workers: Workers, details: Path | None = None, task: str = ""
+    ) -> SampleCalls:
+        """`details` is a folder for the evidence."""
+        with ExitStack() as stack:
+            if details or self.is_screened:
+                file_sets = stack.enter_context(_rereadable(file_sets))
+            reference = self.reference_for(batches_of(file_sets, workers, task and "Screening"), workers)
+            batches = batches_of(file_sets, workers, task)
+            self._model, batches = given_or_learned(self._model, self._kind, reference, batches, workers)
+            evidence, reads, bases = self._gather(reference, batches, workers)
+            if evidence is None:
+                return SampleCalls(name, 0, 0, None, [], [])
+            sample = Sample(
+                evidence, reference, self.model.context.rates, lambda genome: self._differences(reference, genome)
+            )
+            is_known = of_known_species(evidence, self.model.context) if len(evidence.best) else np.zeros(0, bool)
+            found, covariance = find_strains(sample, is_known, self._novel_distance)
+            if details:
+                write_details(
+                    details, sample, is_known, found, reads, batches_of(file_sets, workers, task and "Writing")
+                )
+        calls, typical = [call for call, _ in found], np.median([genome.length for genome in self.database.genomes])
+        unmatched = reads - round(sum(call.reads for call in calls))
+        return SampleCalls(
+            name, reads, unmatched, detection_depth(bases / reads, float(typical)), calls, covariance.tolist()
+        )
+
+    def _gather(
+        self, reference: Reference, batches: Iterator[Mates], workers: Workers
+    ) -> tuple[Evidence | None, int, int]:
+        """The evidence, and the numbers of reads and bases."""
+        context = self.model.context
+        divergence = min(context.substitution_divergence, _MOST_DIVERGENCE)
+        mapper = Mapper(reference, replace(self.model, context=replace(context, substitution_divergence=divergence)))
+
+        def examine(mates: Mates) -> tuple[Evidence, int, int]:
+            bases = sum(int(batch.fields[:, LENGTH].sum()) for batch in mates)
+            return gather(mapper.place(mates), reference.strands), mates[0].size, bases
+
+        if not (results := list(workers.map(examine, batches))):
+            return None, 0, 0
+        parts, sizes, bases = zip(*results, strict=True)
+        return join_evidence(parts, sizes), sum(sizes), sum(bases)
+
+    def _differences(self, reference: Reference, genome: int) -> list[Ints]:
+        with self._lock:
+            if genome not in reference.differences:
+                reference.differences[genome] = differences(reference, genome)
+            return reference.differences[genome]

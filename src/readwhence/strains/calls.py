@@ -1,0 +1,124 @@
+"""One sample's calls, before other samples are considered."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from readwhence.engine.arrays import Flags
+from readwhence.strains.evidence import LENGTH
+from readwhence.strains.mixture import MOST_EVIDENCE
+from readwhence.strains.species import LEAST_READS, Member, Sample, Species, species_in
+
+PRESENT, AMBIGUOUS, NOVEL, CARRYOVER, NO_FINDING = "present", "ambiguous", "novel", "carryover", "none"
+SURE = 0.99
+DEFAULT_NOVEL_DISTANCE = 100
+
+_SPECIES_DIVERGENCE = 0.075
+_OWN_READ = 0.85  # a read is a strain's own, for measuring its distance, when it is this probable
+
+
+@dataclass(frozen=True)
+class Call:
+    genomes: list[str]  # the likeliest first
+    status: str
+    probability: float
+    reads: float
+    depth: float
+    breadth: float
+    snp_distance: float
+    snp_distance_high: float
+    runner_up: str | None
+    separating_reads: int | None
+    separating_sites: int | None
+    species: list[str]  # all references of its species
+
+
+@dataclass(frozen=True)
+class SampleCalls:
+    sample: str
+    reads: int
+    unmatched_reads: int  # of no species that was found
+    detection_depth: float | None
+    calls: list[Call]
+    log_covariance: list[list[float]]  # of the calls' depths
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> "SampleCalls":
+        return cls(**content | {"calls": [Call(**call) for call in content["calls"]]})
+
+
+def _plausible(probabilities: dict[int, float]) -> list[int]:
+    """The likeliest genome if it is sure; or else all that hold 99.9% between them, with their equals."""
+    values = np.array(list(probabilities.values()))
+    least = values[min(np.searchsorted(np.cumsum(values), 0.999), len(values) - 1)]
+    return list(probabilities)[: 1 if values[0] >= SURE else np.count_nonzero(values >= least)]
+
+
+def _call(species: Species, member: Member, novel_distance: float) -> Call | None:
+    sample, contest = species.sample, member.contest
+    names, length = (
+        [genome.name for genome in sample.reference.genomes],
+        sample.reference.genomes[contest.genome].length,
+    )
+    if contest.others or contest.genome != species.lead:
+        fits = sample.evidence.fits[np.ix_(species.rows, [contest.genome, *contest.others])].clip(-10 * MOST_EVIDENCE)
+        against = np.exp((fits[:, 1:] - fits[:, :1]).clip(max=MOST_EVIDENCE)) @ contest.odds_of_others
+        pileup = species.pile(species.rows[against < 1 / _OWN_READ - 1], contest.genome)
+    else:
+        pileup = species.pileup
+    distance = pileup.distance(length)
+    if distance.chance_over(_SPECIES_DIVERGENCE * length) > SURE:
+        return None
+    genomes = _plausible(member.probabilities)
+    status, probability = AMBIGUOUS if genomes[1:] else PRESENT, sum(member.probabilities[genome] for genome in genomes)
+    if distance.chance_over(novel_distance) >= SURE:
+        status, genomes, probability = NOVEL, genomes[:1], distance.chance_over(novel_distance)
+
+    aligned = sample.evidence.aligned[species.rows, :, sample.evidence.best[species.rows]]
+    depth = member.reads * sample.evidence.alignments[:, LENGTH][aligned].sum() / len(species.rows) / length
+    # Of what all the species' reads cover, a minor strain has its share.
+    reach = species.pileup.covered(1) / sample.reference.genomes[species.lead].length
+    total_depth = depth * len(species.rows) / member.reads
+    breadth = min(reach * np.expm1(-depth) / np.expm1(-total_depth), 1)
+
+    rival = next((genome for genome in member.probabilities if genome not in genomes), None)
+    sites = None if rival is None else contest.separating_sites(rival)
+    return Call(
+        genomes=[names[genome] for genome in genomes],
+        status=status,
+        probability=float(probability / (1 + np.exp(-member.gain))),
+        reads=float(member.reads * len(species.all_rows) / len(species.rows)),
+        depth=float(depth),
+        breadth=float(breadth),
+        snp_distance=distance.estimate,
+        snp_distance_high=float(distance.high),
+        runner_up=None if rival is None else names[rival],
+        separating_reads=None if sites is None else int(sites[:, 2].sum()),
+        separating_sites=None if sites is None else len(sites),
+        species=[names[genome] for genome in species.genomes],
+    )
+
+
+def find_strains(
+    sample: Sample, is_known: Flags, novel_distance: float
+) -> tuple[list[tuple[Call, Member]], np.ndarray]:
+    """The calls, and the covariance of their log depths."""
+    found: list[tuple[Call, Member]] = []
+    covariance = np.zeros((0, 0))
+    for species in species_in(sample, is_known):
+        members, block = species.members()
+        calls = [_call(species, member, novel_distance) for member in members]
+        kept = [index for index, call in enumerate(calls) if call]
+        covariance = np.pad(covariance, (0, len(kept)))
+        covariance[len(found) :, len(found) :] = block[np.ix_(kept, kept)]
+        found += [(call, member) for call, member in zip(calls, members, strict=True) if call]
+    return found, covariance
+
+
+def detection_depth(read_length: float, genome_length: float) -> float:
+    """The depth at which a strain alone would be found: twice the least reads, so that chance rarely hides it."""
+    return 2 * LEAST_READS * read_length / genome_length

@@ -1,0 +1,129 @@
+"""Evidence for a person to check: the separating sites, each read's strain, and each strain's reads."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from readwhence.engine.arrays import SLACK, Bytes, Flags, Floats, Ints
+from readwhence.engine.dna import decode
+from readwhence.engine.jit import kernel
+from readwhence.engine.memory import copy_bytes
+from readwhence.engine.text import NEWLINE, TAB, put_byte, put_float
+from readwhence.formats import bgzf
+from readwhence.formats.batch import BASES, COMMENT_END, LENGTH, NAME, NAME_END, NO_QUALITY, QUALITIES, Batch, Mates
+from readwhence.formats.fastq import AT, PLUS
+from readwhence.formats.sam import Names, put_name
+from readwhence.mapping.reference import STRAND_START
+from readwhence.strains.calls import Call
+from readwhence.strains.evidence import ABSENT
+from readwhence.strains.identity import SEPARATING
+from readwhence.strains.mixture import MOST_EVIDENCE
+from readwhence.strains.pileup import ALLELE_BITS
+from readwhence.strains.results import write_table
+from readwhence.strains.species import Member, Sample
+
+FOLDER_NAME = "evidence"
+_SITE_HEADINGS = ("strain", "runner_up", "contig", "start", "end", "reads", "substitutions")
+_LOWEST_QUALITY = ord("!")
+_MOST_LISTED = 10
+
+
+def _site_rows(sample: Sample, call: Call, member: Member) -> Iterator[list[object]]:
+    reference, genome = sample.reference, member.contest.genome
+    rival = [other.name for other in reference.genomes].index(call.runner_up or "")
+    contig_names = [name for other in reference.genomes for name in other.contig_names]
+    substitutions = np.sort(sample.differences(genome)[rival])
+    for start, end, reads in member.contest.separating_sites(rival).tolist():
+        contig = int(np.searchsorted(reference.contigs[:, STRAND_START], start, "right")) - 1
+        before = int(reference.contigs[contig, STRAND_START]) - 1
+        inside = substitutions[slice(*np.searchsorted(substitutions, [start << ALLELE_BITS, end << ALLELE_BITS]))]
+        places = inside[:_MOST_LISTED] >> ALLELE_BITS
+        changes = map("{}{}{}".format, decode(reference.strands.bases[places]), places - before, decode(inside & 3))
+        yield [
+            call.genomes[0],
+            call.runner_up,
+            contig_names[contig],
+            start - before,
+            end - before - 1,
+            reads,
+            ",".join(changes),
+        ]
+
+
+@kernel
+def _assignment_lines(batch: Batch, strains: Ints, probabilities: Floats, names: Names, out: Bytes) -> int:
+    at = 0
+    for read, row in enumerate(batch.fields):
+        at = put_byte(out, copy_bytes(out, at, batch.data, row[NAME], row[NAME_END] - row[NAME]), TAB)
+        at = put_byte(out, put_name(out, at, names, strains[read]) if strains[read] >= 0 else at, TAB)
+        at = put_byte(out, put_float(out, at, probabilities[read]) if strains[read] >= 0 else at, NEWLINE)
+    return at
+
+
+@kernel
+def _fastq_records(batch: Batch, out: Bytes) -> int:
+    at = 0
+    for row in batch.fields:
+        at = copy_bytes(out, put_byte(out, at, AT), batch.data, row[NAME], row[COMMENT_END] - row[NAME])
+        at = copy_bytes(out, put_byte(out, at, NEWLINE), batch.data, row[BASES], row[LENGTH])
+        at = put_byte(out, put_byte(out, put_byte(out, at, NEWLINE), PLUS), NEWLINE)
+        for quality in batch.data[row[QUALITIES] : row[QUALITIES] + row[LENGTH]]:
+            at = put_byte(out, at, _LOWEST_QUALITY if quality == NO_QUALITY else quality)
+        at = put_byte(out, at, NEWLINE)
+    return at
+
+
+def _assign(
+    sample: Sample, is_known: Flags, found: list[tuple[Call, Member]], reads: int
+) -> tuple[Ints, Floats, Flags]:
+    """For every read: its likeliest call or -1, that call's probability, and [read, call] whether it suits each."""
+    strains, probabilities, suits = np.full(reads, -1), np.zeros(reads), np.zeros((reads, len(found)), bool)
+    if found:
+        fits = sample.evidence.fits[:, [member.contest.genome for _, member in found]]
+        rows = np.flatnonzero(is_known & (fits > ABSENT).any(axis=1))
+        fits, numbers = fits[rows] - fits[rows].max(axis=1, keepdims=True), sample.evidence.numbers[rows]
+        weights = np.exp(fits.clip(-MOST_EVIDENCE)) * [call.depth for call, _ in found]
+        strains[numbers], probabilities[numbers] = weights.argmax(axis=1), weights.max(axis=1) / weights.sum(axis=1)
+        suits[numbers] = fits > -SEPARATING
+    return strains, probabilities, suits
+
+
+def write_details(
+    folder: Path,
+    sample: Sample,
+    is_known: Flags,
+    found: list[tuple[Call, Member]],
+    reads: int,
+    batches: Iterable[Mates],
+) -> None:
+    """`batches` is a second pass over the sample's reads."""
+    folder.mkdir(parents=True)
+    sites = [row for call, member in found if call.runner_up for row in _site_rows(sample, call, member)]
+    write_table(folder / "sites.tsv", _SITE_HEADINGS, sites)
+    strains, probabilities, suits = _assign(sample, is_known, found, reads)
+    names, first = Names.of(["|".join(call.genomes) for call, _ in found]), 0
+    stems = [re.sub(r"^[-.]", "_", call.genomes[0]) for call, _ in found]
+    mate_names = ["R1", "R2"][: sample.evidence.starts.shape[1]]
+    with ExitStack() as opened:
+        table = opened.enter_context((folder / "assignments.tsv.gz").open("wb"))
+        files = [
+            [opened.enter_context((folder / f"{stem}_{mate}.fastq.gz").open("wb")) for mate in mate_names]
+            for stem in stems
+        ]
+        table.write(bgzf.compress(b"read\tstrain\tprobability\n"))
+        for mates in batches:
+            rows, first = slice(first, first + mates[0].size), first + mates[0].size
+            out = np.empty(
+                max(len(batch.data) for batch in mates) + mates[0].size * (names.longest + 20) + SLACK, np.uint8
+            )
+            table.write(
+                bgzf.compress(out[: _assignment_lines(mates[0], strains[rows], probabilities[rows], names, out)])
+            )
+            for call, own_files in enumerate(files):
+                for batch, file in zip(mates, own_files, strict=True):
+                    file.write(bgzf.compress(out[: _fastq_records(batch.rows(np.flatnonzero(suits[rows, call])), out)]))
+        for file in (table, *(file for own_files in files for file in own_files)):
+            file.write(bgzf.END)
