@@ -1,6 +1,7 @@
 """Names for the array types in kernel signatures."""
 
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,10 @@ Bytes: TypeAlias = NDArray[np.uint8]
 Ints: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[Any]
 Flags: TypeAlias = NDArray[np.bool_]
+Record: TypeAlias = Any  # an item of a structured array, whose fields compiled code reads as attributes
+
+# Compiled code widens small and unsigned numbers with this; to the type checker, the result is an int.
+int64 = cast(Callable[[Any], int], np.int64)
 
 SLACK = 256  # spare bytes after a buffer's content, so that a vector may straddle its end
 

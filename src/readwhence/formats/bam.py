@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from readwhence import __version__
-from readwhence.engine.arrays import Bytes, Ints
+from readwhence.engine.arrays import Bytes, Ints, int64
 from readwhence.engine.dna import COMPLEMENT, PHRED_OFFSET, byte_table
 from readwhence.engine.jit import helper, inline
 from readwhence.engine.memory import copy_bytes, peek, poke
@@ -84,11 +84,11 @@ def tag_code(name: str) -> int:
 @inline
 def record_sections(data: Bytes, record: int) -> tuple[int, int, int, int, int]:
     """Where a record's CIGAR, bases, qualities and tags start, and where it ends."""
-    length = np.int64(peek(data, record + AT_LENGTH, np.uint32))
-    cigar = record + AT_NAME + np.int64(data[record + AT_NAME_SIZE])
-    bases = cigar + 4 * np.int64(peek(data, record + AT_CIGAR_SIZE, np.uint16))
+    length = int64(peek(data, record + AT_LENGTH, np.uint32))
+    cigar = record + AT_NAME + int64(data[record + AT_NAME_SIZE])
+    bases = cigar + 4 * int64(peek(data, record + AT_CIGAR_SIZE, np.uint16))
     qualities = bases + (length + 1) // 2
-    return cigar, bases, qualities, qualities + length, record + 4 + peek(data, record, np.int32)  # type: ignore[return-value]
+    return cigar, bases, qualities, qualities + length, record + 4 + peek(data, record, np.int32)
 
 
 @helper
@@ -98,8 +98,8 @@ def tag_end(data: Bytes, tag: int, end: int) -> int:
     if kind == TEXT or kind == HEX:  # noqa: SIM109
         return find_byte(data, value, end, 0) + 1
     if kind == ARRAY:
-        size = np.int64(VALUE_SIZES[data[value]])
-        return value + 5 + size * np.int64(peek(data, value + 1, np.uint32)) if size else end + 1  # type: ignore[return-value]
+        size = int64(VALUE_SIZES[data[value]])
+        return value + 5 + size * int64(peek(data, value + 1, np.uint32)) if size else end + 1
     return value + VALUE_SIZES[kind] if VALUE_SIZES[kind] else end + 1
 
 
@@ -154,12 +154,12 @@ def begin_record(out: Bytes, record: int, batch: Batch, read: int, flag: int) ->
     for index in range(size):
         written[index] = _UNDERSCORE if (name[index] == _AT) | (name[index] > _TILDE) else name[index]
     at = put_byte(out, at + size if size else put_byte(out, at, _STAR), 0)
-    poke(out, record + AT_CONTIG, np.int64(-1))
+    poke(out, record + AT_CONTIG, int64(-1))
     out[record + AT_NAME_SIZE], out[record + AT_MAPQ] = at - record - AT_NAME, 0
     poke(out, record + AT_BIN, np.uint32(index_bin(-1, 0)))
     poke(out, record + AT_FLAG, np.uint16(flag))
     poke(out, record + AT_LENGTH, np.int32(batch.fields[read, LENGTH]))
-    poke(out, record + AT_MATE_CONTIG, np.int64(-1))
+    poke(out, record + AT_MATE_CONTIG, int64(-1))
     poke(out, record + AT_TEMPLATE_LENGTH, np.int32(0))
     return at
 

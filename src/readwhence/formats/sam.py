@@ -7,7 +7,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from readwhence.engine.arrays import SLACK, Bytes, Ints, padded, starts_of
+from readwhence.engine.arrays import SLACK, Bytes, Ints, int64, padded, starts_of
 from readwhence.engine.dna import PHRED_OFFSET
 from readwhence.engine.jit import helper, inline, kernel
 from readwhence.engine.memory import copy_bytes, peek
@@ -51,7 +51,7 @@ def _put_field(out: Bytes, at: int, value: int) -> int:
 def _put_value(out: Bytes, at: int, data: Bytes, value: int, kind: int) -> int:
     if kind == bam.FLOAT:
         return put_float(out, at, np.float64(peek(data, value, np.float32)))
-    spare_bits = 64 - 8 * np.int64(bam.VALUE_SIZES[kind])
+    spare_bits = 64 - 8 * int64(bam.VALUE_SIZES[kind])
     number = peek(data, value, np.int64) << spare_bits >> spare_bits
     return put_integer(out, at, number if kind >= _LOWER_A else number & (1 << 64 - spare_bits) - 1)
 
@@ -82,20 +82,20 @@ def _to_text(data: Bytes, size: int, contigs: Names, out: Bytes) -> int:
     while record < size:
         cigar, bases, qualities, tags, end = bam.record_sections(data, record)
         at = put_byte(out, copy_bytes(out, at, data, record + bam.AT_NAME, cigar - record - bam.AT_NAME - 1), TAB)
-        at = _put_field(out, at, np.int64(peek(data, record + bam.AT_FLAG, np.uint16)))
+        at = _put_field(out, at, int64(peek(data, record + bam.AT_FLAG, np.uint16)))
         contig, mate_contig = (
             peek(data, record + bam.AT_CONTIG, np.int32),
             peek(data, record + bam.AT_MATE_CONTIG, np.int32),
         )
         at = put_byte(out, put_name(out, at, contigs, contig) if contig >= 0 else put_byte(out, at, _STAR), TAB)
         at = _put_field(out, at, peek(data, record + bam.AT_POSITION, np.int32) + 1)
-        at = _put_field(out, at, np.int64(data[record + bam.AT_MAPQ]))
+        at = _put_field(out, at, int64(data[record + bam.AT_MAPQ]))
         steps, steps_end, tags_end = cigar, bases, end
         if bases - cigar == 8 and data[cigar + 4] & 15 == bam.SKIPPED:  # stands in for the last tag, CG
             tags_end = bam.find_tag(data, tags, end, LONG_CIGAR)
             steps, steps_end = tags_end + 8, end
         for place in range(steps, steps_end, 4):
-            step = np.int64(peek(data, place, np.uint32))
+            step = int64(peek(data, place, np.uint32))
             at = put_byte(out, put_integer(out, at, step >> 4), bam.CIGAR_LETTERS[step & 15])
         at = put_byte(out, at if cigar < bases else put_byte(out, at, _STAR), TAB)
         if mate_contig < 0 or mate_contig == contig:
@@ -103,7 +103,7 @@ def _to_text(data: Bytes, size: int, contigs: Names, out: Bytes) -> int:
         else:
             at = put_name(out, at, contigs, mate_contig)
         at = _put_field(out, put_byte(out, at, TAB), peek(data, record + bam.AT_MATE_POSITION, np.int32) + 1)
-        at = _put_field(out, at, np.int64(peek(data, record + bam.AT_TEMPLATE_LENGTH, np.int32)))
+        at = _put_field(out, at, int64(peek(data, record + bam.AT_TEMPLATE_LENGTH, np.int32)))
         length = tags - qualities
         at = put_byte(out, bam.unpack_bases(out, at, data, bases, length) if length else put_byte(out, at, _STAR), TAB)
         if length and data[qualities] != _NO_QUALITIES:

@@ -157,7 +157,8 @@ def refit(model: ContextModel, paths: Paths) -> ContextModel:
     lengths = np.diff(paths.reads.bounds[paths.table[:, READ]]).ravel()
     return ContextModel(
         rates,
-        *divergence,
+        substitution_divergence=divergence[0],
+        indel_divergence=divergence[1],
         insertion_extends=_extension(events["length"][events["error"] == INSERTION]),
         deletion_extends=_extension(events["length"][events["error"] > INSERTION]),
         clip_start=_clip_cost(paths.table[:, FIRST_ROW], lengths),

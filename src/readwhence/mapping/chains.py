@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from readwhence.engine.arrays import Bytes, Ints
+from readwhence.engine.arrays import Bytes, Ints, int64
 from readwhence.engine.jit import helper, inline
 from readwhence.engine.memory import prefetch
 from readwhence.mapping.reference import STRAND_END, STRAND_GENOME, STRAND_START, Seeds, Strands, strand_at
@@ -87,20 +87,18 @@ def _look_up(seeds: Seeds, places: int, words: Ints, anchors: Ints, thin_repeats
     count = 0
     for word in words:
         bucket = word[0] >> seeds.shift
-        first, end = np.int64(seeds.buckets[bucket]), np.int64(seeds.buckets[bucket + 1])
-        while end - first > 16 and np.int64(seeds.entries[(first + end) // 2] >> np.uint64(32)) != word[0]:
+        first, end = int64(seeds.buckets[bucket]), int64(seeds.buckets[bucket + 1])
+        while end - first > 16 and int64(seeds.entries[(first + end) // 2] >> np.uint64(32)) != word[0]:
             middle = (first + end) // 2
-            first, end = (
-                (middle, end) if np.int64(seeds.entries[middle] >> np.uint64(32)) < word[0] else (first, middle)
-            )
+            first, end = (middle, end) if int64(seeds.entries[middle] >> np.uint64(32)) < word[0] else (first, middle)
         step = (end - first) // seeds.most_hits + 1
         if (step > 1 and not thin_repeats) or count + (end - first) // step + 1 >= len(anchors):
             continue
         for index in range(first, end, step):
             entry = seeds.entries[np.uint64(index)]
-            place = np.int64(entry & np.uint64(0xFFFFFFFF))
+            place = int64(entry & np.uint64(0xFFFFFFFF))
             anchors[np.uint64(count)] = (places - place - SEED_LENGTH if word[2] else place) << _ROW_BITS | word[1]
-            count += np.int64(entry >> np.uint64(32)) == word[0]
+            count += int64(entry >> np.uint64(32)) == word[0]
     return count
 
 

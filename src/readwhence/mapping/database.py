@@ -70,9 +70,9 @@ def _open_index(path: Path) -> Database:
     data = np.asarray(np.memmap(path, np.uint8, "r"))
     if len(data) < _START.size + _TRAILER.size:
         raise _damaged(path)
-    if (version := _START.unpack(data[: _START.size])[1]) > VERSION:
+    if (version := _START.unpack_from(data.data)[1]) > VERSION:
         raise InputError(f"the index has format {version}, from a newer readwhence", "Upgrade readwhence.", file=path)
-    size, checksum = _TRAILER.unpack(data[-_TRAILER.size :])
+    size, checksum = _TRAILER.unpack_from(data.data, -_TRAILER.size)
     contents = data[-_TRAILER.size - min(size, len(data)) : -_TRAILER.size].tobytes()
     if not contents or crc32(contents) != checksum:
         raise _damaged(path)

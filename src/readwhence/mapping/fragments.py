@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from readwhence.engine.arrays import Floats, Ints
+from readwhence.engine.arrays import Floats, Ints, Record
 from readwhence.engine.jit import helper, inline, kernel
 from readwhence.engine.memory import count_ones
 from readwhence.engine.vectors import bits, load
@@ -34,6 +34,7 @@ UNPAIRED_COST = 14.0  # nats: a chimeric fragment, whose mate lies at one given 
 PROPER_DEVIATIONS = 4.5
 LONGEST_INSERT = 5000
 _ELSEWHERE_COST = 23.0  # nats: a read that fits well, yet comes from sequence that no reference holds
+_LEAST_ELSEWHERE_COST, _COST_TAKEN_AT_FACE_VALUE = 6.0, 100.0
 _MATCH_GAIN = math.log(4)
 _STEP = 32
 
@@ -55,7 +56,7 @@ class Verdicts(NamedTuple):
 
 
 @inline
-def insert_size(strands: Strands, first: Ints, second: Ints) -> int:
+def insert_size(strands: Strands, first: Record, second: Record) -> int:
     """The span of two hits that face each other on one contig, or 0."""
     is_facing = first.strand + second.strand == len(strands.table) - 1
     return max(len(strands.bases) - first.start - second.start, 0) if is_facing else 0
@@ -71,26 +72,31 @@ def insert_deviations(inserts: Inserts, size: int) -> float:
 
 
 @inline
-def is_proper_pair(strands: Strands, inserts: Inserts, first: Ints, second: Ints) -> bool:
+def _longest_insert(inserts: Inserts) -> int:
+    return int(min(math.exp(inserts.log_mean + 3.5 * inserts.log_deviation), LONGEST_INSERT))
+
+
+@inline
+def is_proper_pair(strands: Strands, inserts: Inserts, first: Record, second: Record) -> bool:
     return insert_deviations(inserts, insert_size(strands, first, second)) < PROPER_DEVIATIONS
 
 
 @inline
-def _pairing_cost(strands: Strands, inserts: Inserts, first: Ints, second: Ints) -> float:
+def _pairing_cost(strands: Strands, inserts: Inserts, first: Record, second: Record) -> float:
     return min(insert_deviations(inserts, insert_size(strands, first, second)) ** 2 / 2, UNPAIRED_COST)
 
 
 @inline
-def _is_locus(hit: Ints, read: int) -> bool:
+def _is_locus(hit: Record, read: int) -> bool:
     return hit.read == read and RIVAL <= hit.role <= PRIMARY
 
 
 @inline
-def _search_near(reads: Reads, strands: Strands, inserts: Inserts, placed: Ints, read: int) -> Candidate:
+def _search_near(reads: Reads, strands: Strands, inserts: Inserts, placed: Record, read: int) -> Candidate:
     """The diagonal facing a placed mate on which most of `read` matches; no rows if none stands out."""
     number = len(strands.table) - 1 - placed.strand
     start, length = reads.bounds[read, 0], min(length_of_read(reads, read), 5 * _STEP)
-    reach = min(int(math.exp(inserts.log_mean + 3.5 * inserts.log_deviation)), LONGEST_INSERT)
+    reach = _longest_insert(inserts)
     last = min(len(strands.bases) - placed.start, strands.table[number, STRAND_END] - length + 1)
     most, diagonal = length * 2 // 5 + 8, NONE
     for place in range(max(len(strands.bases) - placed.start - reach, strands.table[number, STRAND_START]), last):
@@ -137,7 +143,7 @@ def _rescue_mates(
 
 
 @inline
-def _lot(hit: Ints, salt: int) -> int:
+def _lot(hit: Record, salt: int) -> int:
     """Spreads reads evenly over identical loci, the same way in every run."""
     return ((hit.start + 1) * (2 * salt + 1) * 0x2545F4914F6CDD1D) >> 32
 
@@ -193,6 +199,18 @@ def _weigh_genome(
 
 
 @inline
+def _beyond_contig(reads: Reads, strands: Strands, inserts: Inserts, hits: Hits, hit: Record, primaries: Ints) -> float:
+    """What the bases past a contig's end, a mate's too, might have earned: they are no evidence against a genome."""
+    before, after = overhang(strands, hit, length_of_read(reads, hit.read))
+    rows = before + after
+    if len(primaries) == 2 and strands.table[hit.strand, STRAND_END] - hit.start < _longest_insert(inserts):
+        mate = primaries[1 - hit.read % 2, hit.genome]
+        if mate == NONE or not is_proper_pair(strands, inserts, hit, hits.table[mate]):
+            rows += length_of_read(reads, hit.read ^ 1)
+    return rows * _MATCH_GAIN + SPLIT_COST if rows else 0.0
+
+
+@inline
 def _judge(reads: Reads, strands: Strands, inserts: Inserts, hits: Hits, verdicts: Verdicts, fragment: int) -> None:
     """Name the likeliest genome, and the chance that it is the wrong one."""
     verdict, fits, primaries = verdicts.table[fragment], verdicts.fits[fragment], verdicts.primaries[fragment]
@@ -207,15 +225,18 @@ def _judge(reads: Reads, strands: Strands, inserts: Inserts, hits: Hits, verdict
         if hit.role >= PRIMARY and hit.genome == best:
             cost, expected = cost + hit.ideal - hit.score, expected + hit.expected_cost
         elif hit.role >= PRIMARY:
-            # What hangs over a contig's end may well match: that is no evidence against a genome.
-            before, after = overhang(strands, hit, length_of_read(reads, hit.read))
-            fits[hit.genome] = min(fits[hit.genome] + (before + after) * _MATCH_GAIN, fits[best])
+            fits[hit.genome] = min(
+                fits[hit.genome] + _beyond_contig(reads, strands, inserts, hits, hit, primaries), fits[best]
+            )
     # A read that fits even the best genome badly may come from sequence that none of them holds.
     misfit = max(cost - 1.25 * expected - 4 * math.sqrt(8 * expected + 16), 0.0)
-    elsewhere = math.exp(max(min(misfit - _ELSEWHERE_COST, 0.0), CHANCE_FIT - fits[best]))
+    # In long noisy reads, bands and chains decide some of the difference between genomes, so it counts for less.
+    temper = max(math.sqrt(expected / _COST_TAKEN_AT_FACE_VALUE), 1.0)
+    most = max(_ELSEWHERE_COST / temper, _LEAST_ELSEWHERE_COST)
+    elsewhere = math.exp(max(min(misfit / temper - most, 0.0), CHANCE_FIT - fits[best]))
     others = 0.0
     for genome in range(len(fits)):
-        others += max(math.exp(fits[genome] - fits[best]), elsewhere) if genome != best else 0.0
+        others += max(math.exp((fits[genome] - fits[best]) / temper), elsewhere) if genome != best else 0.0
     verdict.quality = min(phred(others / (1 + others)), phred(math.exp(-_ELSEWHERE_COST)))
     if len(primaries) == 2 and min(primaries[0, best], primaries[1, best]) != NONE:
         first, second = hits.table[primaries[0, best]], hits.table[primaries[1, best]]

@@ -25,7 +25,7 @@ class Genome:
     @classmethod
     def from_fasta(cls, path: PathName, sketched: bool = True) -> "Genome":
         contigs = read_fasta(path)
-        letters = b"".join(contig.letters for contig in contigs)
+        letters = b"".join(contig.letters.data for contig in contigs)
         size = len(letters)
         codes = padded(letters.translate(CODE.tobytes()))
         places = np.flatnonzero(codes == N)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from readwhence.engine.arrays import Floats, Ints
+from readwhence.engine.arrays import Floats, Ints, Record
 from readwhence.engine.jit import helper, inline
 from readwhence.engine.text import same_bytes
 from readwhence.engine.vectors import splat
@@ -18,6 +18,7 @@ from readwhence.mapping.reference import STRAND_END, STRAND_GENOME, STRAND_START
 
 NARROW, WIDE = 16, 64  # lanes in a band
 _NARROW_ROWS, _NARROW_DRIFT = 640, 8
+_NEAR_END = 20  # errors can stop a path this far short of a contig's end
 _REACH = 1000  # rows aligned beyond a chain's ends
 
 # A hit's role in its genome. A rival is another locus for the primary's rows.
@@ -126,7 +127,7 @@ def _bend_band(scratch: Chains, candidate: Candidate, band: Ints) -> int:
 
 
 @inline
-def _copy_of(hits: Hits, strands: Strands, hit: Ints) -> int:
+def _copy_of(hits: Hits, strands: Strands, hit: Record) -> int:
     """An earlier hit of the same rows on the same bases, or NONE."""
     for number in range(hits.state[FIRST_OF_READ], hits.state[HIT_COUNT]):
         other = hits.table[number]
@@ -142,7 +143,7 @@ def _copy_of(hits: Hits, strands: Strands, hit: Ints) -> int:
 
 @inline
 def _align_window(
-    aligner: Aligner, reads: Reads, strands: Strands, hit: Ints, band: Ints, width: int, steps: Ints
+    aligner: Aligner, reads: Reads, strands: Strands, hit: Record, band: Ints, width: int, steps: Ints
 ) -> Alignment:
     start = reads.bounds[hit.read, 0] + hit.window_first_row
     read = rows_of(reads, start, start + len(band))
@@ -158,7 +159,14 @@ def _align_window(
 
 @helper
 def _align(
-    aligner: Aligner, reads: Reads, strands: Strands, hit: Ints, band: Ints, width: int, is_straight: bool, steps: Ints
+    aligner: Aligner,
+    reads: Reads,
+    strands: Strands,
+    hit: Record,
+    band: Ints,
+    width: int,
+    is_straight: bool,
+    steps: Ints,
 ) -> bool:
     """Fill in a hit from its window, and tell whether its path touches the band's edge."""
     costs, start = aligner.costs, reads.bounds[hit.read, 0] + hit.window_first_row
@@ -181,15 +189,16 @@ def _align(
 
 
 @inline
-def overhang(strands: Strands, hit: Ints, read_length: int) -> tuple[int, int]:
+def overhang(strands: Strands, hit: Record, read_length: int) -> tuple[int, int]:
     """The rows before and after a hit that lie beyond its contig."""
     strand = strands.table[hit.strand]
-    before = hit.first_row if hit.start == strand[STRAND_START] else 0
-    return before, read_length - hit.end_row if hit.end == strand[STRAND_END] else 0
+    before = hit.first_row if hit.start - strand[STRAND_START] < min(hit.first_row, _NEAR_END) else 0
+    after = read_length - hit.end_row
+    return before, after if strand[STRAND_END] - hit.end < min(after, _NEAR_END) else 0
 
 
 @inline
-def price_clips(costs: Costs, strands: Strands, hit: Ints, read_length: int) -> None:
+def price_clips(costs: Costs, strands: Strands, hit: Record, read_length: int) -> None:
     """Set a hit's fit. A clip at a contig's end is free."""
     before, after = overhang(strands, hit, read_length)
     clips = costs.clip_start * (hit.first_row > before) + costs.clip_end * (read_length - hit.end_row > after)

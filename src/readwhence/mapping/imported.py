@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from readwhence.engine.arrays import Bytes, Ints
+from readwhence.engine.arrays import Bytes, Ints, int64
 from readwhence.engine.jit import kernel
 from readwhence.engine.memory import peek
 from readwhence.errors import InputError
@@ -46,7 +46,7 @@ def _extract(data: Bytes, starts: Ints, contigs: Ints, strands: Strands, steps: 
         cigar, bases, qualities, tags, _ = bam.record_sections(data, record)
         path, size, before, rows, columns, is_plain = steps[used:], 0, 0, 0, 0, True
         for at in range(cigar, bases, 4):
-            step = np.int64(peek(data, at, np.uint32))
+            step = int64(peek(data, at, np.uint32))
             state, length = MATCH if _EQUAL <= state_of(step) <= _DIFFERENT else state_of(step), length_of(step)
             if state <= DELETE:
                 size = add_step(path, size, state, length)
@@ -75,7 +75,7 @@ def read_paths(path: PathName, reference: Reference, max_records: int | None) ->
         try:
             pysam.view(
                 "-u", "-q", str(CONFIDENT_MAPQ), "-F", "0x904", "-o", chosen, "--", str(path), catch_stdout=False
-            )  # type: ignore[attr-defined]
+            )
         except pysam.SamtoolsError as error:
             raise InputError(
                 "this is not a sound SAM or BAM file", "Check it with samtools view.", file=path

@@ -2,7 +2,7 @@
 
 import math
 
-from readwhence.engine.arrays import Ints
+from readwhence.engine.arrays import Ints, Record
 from readwhence.engine.jit import helper, inline
 from readwhence.hmm.context_align import Costs
 from readwhence.hmm.paths import DELETE, INSERT, MATCH, add_step, length_of, state_of
@@ -98,7 +98,7 @@ def _best_in_rows(
 
 
 @inline
-def _join(hits: Hits, left: Ints, right: Ints) -> bool:
+def _join(hits: Hits, left: Record, right: Record) -> bool:
     """Make two pieces one alignment, in `left`, if only a long gap parts them."""
     overlap = max(left.end - right.start, 0)  # a tandem copy: those rows are inserted
     inserted, deleted = right.first_row - left.end_row + overlap, right.start + overlap - left.end
@@ -238,5 +238,5 @@ def place_read(
 
 
 @inline
-def _fits_well(hit: Ints) -> bool:
+def _fits_well(hit: Record) -> bool:
     return hit.ideal - hit.score < 2 * hit.expected_cost + 12

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from readwhence.engine.arrays import SLACK, Bytes, Ints
+from readwhence.engine.arrays import SLACK, Bytes, Ints, Record, int64
 from readwhence.engine.dna import LETTERS, N
 from readwhence.engine.jit import helper, inline, kernel
 from readwhence.engine.memory import poke, trailing_zeros
@@ -56,7 +56,7 @@ def _letter(strands: Strands, ambiguous: Ints, place: int) -> int:
 
 
 @inline
-def _forward_steps(reads: Reads, strands: Strands, hits: Hits, hit: Ints, steps: Ints) -> None:
+def _forward_steps(reads: Reads, strands: Strands, hits: Hits, hit: Record, steps: Ints) -> None:
     """A hit's path along the forward strand, with each gap as far left as it can go, as variant callers expect."""
     contig, place, _ = forward_span(strands, hit)
     is_reversed, start = contig != hit.strand, reads.bounds[hit.read, 0]
@@ -78,9 +78,9 @@ def _forward_steps(reads: Reads, strands: Strands, hits: Hits, hit: Ints, steps:
 
 
 @inline
-def _clips(hit: Ints, read_length: int, is_reversed: bool) -> tuple[int, int]:
-    before, after = np.int64(hit.first_row), read_length - hit.end_row
-    return (after, before) if is_reversed else (before, after)  # type: ignore[return-value]
+def _clips(hit: Record, read_length: int, is_reversed: bool) -> tuple[int, int]:
+    before, after = int64(hit.first_row), read_length - hit.end_row
+    return (after, before) if is_reversed else (before, after)
 
 
 @inline
@@ -98,7 +98,7 @@ def _put_cigar(out: Bytes, at: int, steps: Ints, clips: tuple[int, int]) -> int:
 
 @helper
 def _put_differences(
-    out: Bytes, at: int, reads: Reads, strands: Strands, ambiguous: Ints, hit: Ints, steps: Ints
+    out: Bytes, at: int, reads: Reads, strands: Strands, ambiguous: Ints, hit: Record, steps: Ints
 ) -> tuple[int, int]:
     """The text of an MD tag, and the edit distance."""
     contig, place, _ = forward_span(strands, hit)
@@ -128,7 +128,7 @@ def _put_differences(
 
 
 @inline
-def _put_piece(out: Bytes, at: int, placed: Placed, strands: Strands, layout: Layout, hit: Ints, steps: Ints) -> int:
+def _put_piece(out: Bytes, at: int, placed: Placed, strands: Strands, layout: Layout, hit: Record, steps: Ints) -> int:
     """One entry of an SA tag. Its CIGAR gives only the spans, with one gap for their difference."""
     contig, start, end = forward_span(strands, hit)
     _forward_steps(placed.reads, strands, placed.hits, hit, steps)
@@ -142,7 +142,7 @@ def _put_piece(out: Bytes, at: int, placed: Placed, strands: Strands, layout: La
     for index, operation in enumerate((bam.SOFT_CLIPPED, bam.ALIGNED, bam.INSERTED, bam.DELETED, bam.SOFT_CLIPPED)):
         if lengths[index] > 0:
             at = put_byte(out, put_integer(out, at, lengths[index]), bam.CIGAR_LETTERS[operation])
-    at = put_byte(out, put_integer(out, put_byte(out, at, _COMMA), np.int64(hit.quality)), _COMMA)
+    at = put_byte(out, put_integer(out, put_byte(out, at, _COMMA), int64(hit.quality)), _COMMA)
     return put_byte(out, put_integer(out, at, edits), _SEMICOLON)
 
 
@@ -164,7 +164,7 @@ def _put_verdict(out: Bytes, at: int, verdicts: Verdicts, fragment: int, layout:
 
 
 @inline
-def _put_position(out: Bytes, at: int, strands: Strands, hit: Ints) -> tuple[int, int]:
+def _put_position(out: Bytes, at: int, strands: Strands, hit: Record) -> tuple[int, int]:
     contig, start, end = forward_span(strands, hit)
     origin = strands.table[contig, STRAND_START]
     poke(out, poke(out, at, np.int32(contig)), np.int32(start - origin))
@@ -262,8 +262,8 @@ def _write(
     for fragment, verdict in enumerate(placed.verdicts.table):
         primaries = placed.verdicts.primaries[fragment]
         for mate in range(mates):
-            primary = NONE if verdict.genome == NONE else np.int64(primaries[mate, verdict.genome])
-            partner = NONE if verdict.genome == NONE or mates == 1 else np.int64(primaries[1 - mate, verdict.genome])
+            primary = NONE if verdict.genome == NONE else int64(primaries[mate, verdict.genome])
+            partner = NONE if verdict.genome == NONE or mates == 1 else int64(primaries[1 - mate, verdict.genome])
             shared = 0 if mates == 1 else bam.PAIRED | bam.FIRST_MATE << mate
             if min(primary, partner) != NONE and is_proper_pair(
                 strands, layout.inserts, table[primary], table[partner]

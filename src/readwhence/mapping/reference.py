@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from readwhence.engine.arrays import Bytes, Ints, ranges, starts_of
+from readwhence.engine.arrays import Bytes, Ints, Record, int64, ranges, starts_of
 from readwhence.engine.dna import N
 from readwhence.engine.jit import inline, kernel
 from readwhence.engine.vectors import load, reverse, store
@@ -51,10 +51,10 @@ def strand_at(strands: Strands, place: int) -> int:
 
 
 @inline
-def forward_span(strands: Strands, hit: Ints) -> tuple[int, int, int]:
+def forward_span(strands: Strands, hit: Record) -> tuple[int, int, int]:
     """A hit's contig, and its start and end as places on the forward strand."""
     if hit.strand < len(strands.table) // 2:
-        return np.int64(hit.strand), hit.start, hit.end  # type: ignore[return-value]
+        return int64(hit.strand), hit.start, hit.end
     return len(strands.table) - 1 - hit.strand, len(strands.bases) - hit.end, len(strands.bases) - hit.start
 
 

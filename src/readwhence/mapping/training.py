@@ -55,7 +55,7 @@ def take_sample(batches: Iterator[Mates], max_reads: int | None = None) -> tuple
         wanted = int(np.searchsorted(np.cumsum(sizes), left)) + 1
         taken.append(mates)
         sample.append(tuple(batch.rows(slice(wanted)) for batch in mates))
-        left -= np.sum(sizes)
+        left -= int(np.sum(sizes))
     return sample, chain(taken, batches)
 
 

@@ -1,6 +1,6 @@
 """One sample's calls, before other samples are considered."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -48,13 +48,13 @@ class SampleCalls:
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "SampleCalls":
-        return cls(**content | {"calls": [Call(**call) for call in content["calls"]]})
+        return replace(cls(**content), calls=[Call(**call) for call in content["calls"]])
 
 
 def _plausible(probabilities: dict[int, float]) -> list[int]:
     """The likeliest genome if it is sure; or else all that hold 99.9% between them, with their equals."""
     values = np.array(list(probabilities.values()))
-    least = values[min(np.searchsorted(np.cumsum(values), 0.999), len(values) - 1)]
+    least = values[min(int(np.searchsorted(np.cumsum(values), 0.999)), len(values) - 1)]
     return list(probabilities)[: 1 if values[0] >= SURE else np.count_nonzero(values >= least)]
 
 
@@ -65,7 +65,7 @@ def _call(species: Species, member: Member, novel_distance: float) -> Call | Non
         sample.reference.genomes[contest.genome].length,
     )
     if contest.others or contest.genome != species.lead:
-        fits = sample.evidence.fits[np.ix_(species.rows, [contest.genome, *contest.others])].clip(-10 * MOST_EVIDENCE)
+        fits = sample.evidence.fits[:, [contest.genome, *contest.others]][species.rows].clip(-10 * MOST_EVIDENCE)
         against = np.exp((fits[:, 1:] - fits[:, :1]).clip(max=MOST_EVIDENCE)) @ contest.odds_of_others
         pileup = species.pile(species.rows[against < 1 / _OWN_READ - 1], contest.genome)
     else:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from readwhence.engine.arrays import Floats, Ints, ranges, starts_of
+from readwhence.engine.arrays import Floats, Ints, Record, ranges, starts_of
 from readwhence.engine.dna import N
 from readwhence.engine.jit import inline, kernel
 from readwhence.engine.memory import trailing_zeros
@@ -41,7 +41,7 @@ class Evidence(NamedTuple):
 
 
 @inline
-def _list_mismatches(placed: Placed, strands: Strands, hit: Ints, mismatches: Ints, count: int) -> int:
+def _list_mismatches(placed: Placed, strands: Strands, hit: Record, mismatches: Ints, count: int) -> int:
     reads, start = placed.reads, placed.reads.bounds[hit.read, 0]
     row, place = start + hit.first_row, hit.start
     for step in placed.hits.steps[hit.first_step : hit.first_step + hit.steps]:
@@ -101,13 +101,21 @@ def gather(placed: Placed, strands: Strands) -> Evidence:
     best, shape = placed.verdicts.table["genome"][numbers], (len(numbers), *placed.verdicts.primaries.shape[1:])
     room = len(placed.reads.codes) // 8
     while True:
-        by_genome = (np.empty(shape[::2], np.float32) for _ in range(2))
-        by_mate = (np.zeros(shape, kind) for kind in (np.uint32, np.bool_, np.int32))
-        lists = np.zeros((len(placed.hits.table) + 1, 2), np.int32), np.empty(room, MISMATCH)
-        out = Evidence(numbers, best, *by_genome, *by_mate, *lists)
+        out = Evidence(
+            numbers,
+            best,
+            fits=np.empty(shape[::2], np.float32),
+            copies=np.empty(shape[::2], np.float32),
+            starts=np.zeros(shape, np.uint32),
+            is_unique=np.zeros(shape, np.bool_),
+            aligned=np.zeros(shape, np.int32),
+            alignments=np.zeros((len(placed.hits.table) + 1, 2), np.int32),
+            mismatches=np.empty(room, MISMATCH),
+        )
         alignments, mismatches = _gather(placed, strands, out)
         if mismatches <= room:
-            return out._replace(alignments=lists[0][:alignments].copy(), mismatches=lists[1][:mismatches].copy())
+            kept = out.alignments[:alignments].copy(), out.mismatches[:mismatches].copy()
+            return out._replace(alignments=kept[0], mismatches=kept[1])
         room = mismatches
 
 

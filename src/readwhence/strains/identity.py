@@ -46,21 +46,24 @@ class Contest(NamedTuple):
 
     def lead_over(self, rival: int) -> float:
         rows, margins = self.margins(rival)
-        starts, lacking = self.evidence.starts, np.zeros(2)
+        lacking = np.zeros(2)
         is_shared = (self.evidence.fits[rows, self.genome] > ABSENT) & (self.evidence.fits[rows, rival] > ABSENT)
         for side, (genome, sign) in enumerate(((rival, 1), (self.genome, -1))):
             # Sequence that one genome lacks is mobile as often as not, and a draft may only seem to lack it.
             if len(self.reference.genomes[genome].contig_names) < _DRAFT_CONTIGS:
                 lacking[side] = min((sign * margins[~is_shared]).clip(0).sum(), MOST_PER_REGION)
         rows, margins = rows[is_shared], margins[is_shared]
-        # Both genomes' maps are used in turn: a plasmid is one region in its own, and scattered in the other's.
-        leads = []
-        for genome in (self.genome, rival):
-            places = starts[:, :, genome][rows].max(axis=1, initial=0).astype(np.int64)
-            places = np.minimum(places, len(self.reference.strands.bases) - places)
-            regions = np.bincount(places // region_size(self.reference.genomes[genome].length), margins)
-            leads.append(regions.clip(-MOST_PER_REGION, MOST_PER_REGION))
-        return float(leads[0].clip(0).sum() + leads[1].clip(max=0).sum() + lacking[0] - lacking[1])
+        # Support is counted on the map of the genome it favours: a plasmid is one region only there.
+        support = self._support(rows, margins, self.genome) - self._support(rows, -margins, rival)
+        return float(support + lacking[0] - lacking[1])
+
+    def _support(self, rows: Ints, margins: Floats, genome: int) -> float:
+        """The lesser sum over two staggered grids of regions, since one site may straddle a border of either."""
+        places = self.evidence.starts[:, :, genome][rows].max(axis=1, initial=0).astype(np.int64)
+        places = np.minimum(places, len(self.reference.strands.bases) - places)
+        size = region_size(self.reference.genomes[genome].length)
+        grids = (np.bincount((places + offset) // size, margins) for offset in (0, size // 2))
+        return float(min(regions.clip(0, MOST_PER_REGION).sum() for regions in grids))
 
     def separating_sites(self, rival: int) -> Ints:
         """[site, (start, end, reads)]: the fewest stretches of the genome that meet every read in its favour."""

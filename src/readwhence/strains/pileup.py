@@ -1,6 +1,8 @@
 """Reads stacked on one genome, and the distance in SNPs that they show."""
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -41,10 +43,17 @@ class Distance(NamedTuple):
         return normal_below(2 * (math.sqrt(self.sites) - math.sqrt((snps + _FALSE_SITES) * self.share_seen)))
 
 
+@dataclass(frozen=True)
 class Pileup:
     """Uniquely placed reads. Duplicates count once, and so do bases where mates overlap."""
 
-    def __init__(self, evidence: Evidence, strands: Strands, rows: Ints, genome: int, rates: Floats) -> None:
+    starts: Ints  # uint32, sorted
+    ends: Ints  # likewise, on their own
+    sites: Ints  # sorted, once for each read that shows it
+    chances: Floats  # that each of those is an error
+
+    @classmethod
+    def of(cls, evidence: Evidence, strands: Strands, rows: Ints, genome: int, rates: Floats) -> "Pileup":
         places = evidence.starts[:, :, genome][rows].astype(np.int64)
         _, distinct = np.unique(places[:, 0] << 32 | places[:, -1], return_index=True)
         rows, places = rows[distinct], places[distinct].ravel()
@@ -64,18 +73,21 @@ class Pileup:
         counted = (starts[owners] <= place) & (place < ends[owners])
         sites = (place << ALLELE_BITS | mismatches["base"] ^ 3 * is_reversed)[counted]
         order = np.argsort(sites)
-        self.sites, self.chances = sites[order], error_chances(rates, mismatches[counted][order])
-        self._starts, self._ends = (np.sort(edges[starts < ends].astype(np.uint32)) for edges in (starts, ends))
-        self.bases = int((ends - starts).sum())
+        starts, ends = (np.sort(edges[starts < ends].astype(np.uint32)) for edges in (starts, ends))
+        return cls(starts, ends, sites[order], error_chances(rates, mismatches[counted][order]))
+
+    @cached_property
+    def bases(self) -> int:
+        return int((self.ends - self.starts).sum())
 
     def depth(self, places: Ints) -> Ints:
         places = places.astype(np.uint32)
-        return np.searchsorted(self._starts, places, "right") - np.searchsorted(self._ends, places, "right")
+        return np.searchsorted(self.starts, places, "right") - np.searchsorted(self.ends, places, "right")
 
     def covered(self, depth: int) -> int:
         """The number of places with at least so many reads: each lies between some start and an earlier end."""
-        ends = self._ends[: max(len(self._ends) - depth + 1, 0)].astype(np.int64)
-        return int((ends - np.maximum(self._starts[depth - 1 :], np.append(0, ends[:-1])[: len(ends)])).clip(0).sum())
+        ends = self.ends[: max(len(self.ends) - depth + 1, 0)].astype(np.int64)
+        return int((ends - np.maximum(self.starts[depth - 1 :], np.append(0, ends[:-1])[: len(ends)])).clip(0).sum())
 
     def distance(self, length: int) -> Distance:
         """SNPs are counted only where so many reads agree that errors, even shared ones, cannot explain them."""

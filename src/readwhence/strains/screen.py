@@ -64,7 +64,8 @@ def screen(database: Database, batches: Iterable[Mates], workers: Workers) -> li
     sizes = np.array([len(genome.sketch) + 1 for genome in database.genomes])
     containment = np.array([len(words) for words in found]) / sizes
     least = _LEAST_WORDS + 3 * sizes * len(sample) / 2**32  # the second term is for hashes that collide
-    unexplained, families, is_explained = found, [], np.zeros(len(sample), bool)
+    families: list[list[int]] = []
+    unexplained, is_explained = found, np.zeros(len(sample), bool)
     while len(families) < _MOST_LEADS:
         counts = np.array([len(words) for words in unexplained])
         lead = int(np.argmax((counts >= least) * counts / sizes))

@@ -84,7 +84,7 @@ class Species:
         return self.pile(self.rows, self.lead)
 
     def pile(self, rows: Ints, genome: int) -> Pileup:
-        return Pileup(self.sample.evidence, self.sample.reference.strands, rows, genome, self.sample.error_rates)
+        return Pileup.of(self.sample.evidence, self.sample.reference.strands, rows, genome, self.sample.error_rates)
 
     def _fit(self, genomes: list[int]) -> tuple[Floats, float]:
         likelihoods, counts = self._classes

@@ -1,0 +1,142 @@
+"""Each status, and what must not make a call. The truth is the simulator's."""
+
+import gzip
+
+import numpy as np
+import pytest
+
+import readwhence
+from readwhence.formats.fasta import Contig
+from readwhence.simulate.genomes import random_genome
+
+both_platforms = pytest.mark.parametrize("platform", ["ion", "illumina"])
+
+
+def answers(findings):
+    return [(row.status, row.strain) for row in findings]
+
+
+@both_platforms
+def test_a_reference_is_present_from_a_trace(lab, platform):
+    genomes = {f"g{n}": lab.relative(60, n) for n in range(6)}
+    (row,) = lab.call(lab.references(**genomes), (genomes["g4"], 1), depth=0.15, platform=platform)
+    assert (row.status, row.strain, row.abundance) == ("present", "g4", 1)
+    assert row.depth == pytest.approx(0.15, rel=0.1)
+    assert row.breadth == pytest.approx(1 - np.exp(-0.15), rel=0.25)
+    assert row.snp_distance_high > 50  # so little depth cannot show that it is identical
+
+
+def test_identical_references_are_ambiguous(lab):
+    db = lab.references(twin1=lab.ancestor, twin2=lab.ancestor, other=lab.relative(50, 1))
+    (row,) = lab.call(db, (lab.ancestor, 1))
+    assert (row.status, row.strain, row.runner_up) == ("ambiguous", "twin1|twin2", "other")
+    assert 40 <= row.separating_sites <= 50
+
+
+def test_one_site_makes_no_call_at_any_depth(lab):
+    db = lab.references(a=lab.ancestor, b=lab.relative(1, 1))
+    assert answers(lab.call(db, (lab.ancestor, 1), depth=30)) == [("ambiguous", "a|b")]
+
+
+@both_platforms
+@pytest.mark.parametrize(("share", "depth"), [(0.5, 5), (0.1, 5), (0.004, 30)])
+def test_a_mixture_is_two_rows_whose_intervals_hold_the_truth(lab, platform, share, depth):
+    genomes = {f"g{n}": lab.relative(200, n) for n in range(3)} | {"ancestor": lab.ancestor}
+    parts = (genomes["g0"], 1 - share), (genomes["g1"], share)
+    rows = {row.strain: row for row in lab.call(lab.references(**genomes), *parts, depth=depth, platform=platform)}
+    assert sorted(answers(rows.values())) == [("present", "g0"), ("present", "g1")]
+    width = rows["g1"].abundance_high - rows["g1"].abundance_low
+    assert abs(rows["g1"].abundance - share) < width < min(1.5 * share, 0.1)
+
+
+def test_abundance_is_in_genome_copies(lab):
+    small = random_genome(50_000, seed=2)
+    rows = lab.call(lab.references(large=lab.ancestor, small=small), (lab.ancestor, 1), (small, 1))
+    assert answers(rows) == [("present", "large"), ("present", "small")]
+    assert [row.abundance for row in rows] == pytest.approx([0.5, 0.5], abs=0.03)
+    assert [row.fraction_of_reads for row in rows] == pytest.approx([0.75, 0.25], abs=0.03)
+
+
+@both_platforms
+def test_a_mosaic_of_two_references_is_novel_and_no_mixture(lab, platform):
+    a, b = lab.relative(300, 1), lab.relative(300, 2)
+    from_a = np.arange(len(a[0].letters)) // 700 % 2 == 0
+    mosaic = [Contig("mosaic", np.where(from_a, a[0].letters, b[0].letters))]
+    (row,) = lab.call(lab.references(a=a, b=b), (mosaic, 1), platform=platform)
+    nearest = {"a": a, "b": b}[row.strain]
+    assert row.status == "novel"
+    assert row.snp_distance == pytest.approx(np.count_nonzero(mosaic[0].letters != nearest[0].letters), rel=0.15)
+
+
+def test_a_strain_near_its_reference_is_present_with_its_distance(lab):
+    (row,) = lab.call(lab.references(a=lab.ancestor, b=lab.relative(200, 1)), (lab.relative(20, 2), 1), depth=10)
+    assert (row.status, row.strain) == ("present", "a")
+    assert 17 <= row.snp_distance <= 23 and 20 <= row.snp_distance_high < 40
+
+
+@both_platforms
+@pytest.mark.parametrize("identity", [None, 0.85])
+def test_another_species_is_no_finding_and_hides_none(lab, platform, identity):
+    stranger = lab.relative(round(150_000 * (1 - identity)), 5) if identity else random_genome(150_000, seed=5)
+    db = lab.references(a=lab.ancestor, b=lab.relative(200, 1))
+    (row,) = lab.call(db, (stranger, 1), platform=platform)
+    assert (row.status, row.strain, row.unmatched_fraction) == ("none", None, 1)
+    assert 0 < row.detection_depth < 0.1
+    (row,) = lab.call(db, (stranger, 99), (lab.ancestor, 1), depth=30, platform=platform)
+    assert (row.status, row.strain) == ("present", "a")
+    assert row.unmatched_fraction == pytest.approx(0.99, abs=0.005)
+
+
+def test_a_shared_plasmid_makes_no_call(lab):
+    plasmid = random_genome(15_000, seed=7, name="plasmid")
+    a, b = lab.relative(10, 1), lab.relative(10, 2)
+    db = lab.references(a=a, b=b + plasmid)
+    assert answers(lab.call(db, (a, 1), (plasmid, 8), depth=15)) == [("present", "a")]
+    assert answers(lab.call(db, (plasmid, 1), depth=30)) == [("none", None)]
+
+
+def test_a_borrowed_plasmid_does_not_inflate_a_minor_strain(lab):
+    plasmid = random_genome(8_000, seed=7, name="plasmid")
+    a, b = lab.relative(100, 1), lab.relative(100, 2)
+    rows = lab.call(lab.references(a=a, b=b + plasmid), (a + plasmid, 9), (b + plasmid, 1), depth=20)
+    assert answers(rows) == [("present", "a"), ("present", "b")]
+    assert rows[1].abundance == pytest.approx(0.1, abs=0.025)
+
+
+def test_duplicates_of_a_few_stray_reads_make_no_call(lab):
+    a, b = lab.relative(300, 1), lab.relative(300, 2)
+    (reads,), (strays,) = lab.reads((a, 1)), lab.reads((b, 1), depth=0.005, name="strays")
+    reads.write_bytes(reads.read_bytes() + gzip.compress(gzip.decompress(strays.read_bytes()) * 300))
+    assert answers(readwhence.call_strains(lab.references(a=a, b=b), reads).findings) == [("present", "a")]
+
+
+@both_platforms
+def test_a_draft_beats_a_complete_relative(lab, platform):
+    truth = lab.relative(8, 1)
+    draft = [Contig(f"c{start}", truth[0].letters[start : start + 2500]) for start in range(0, 150_000, 3000)]
+    assert answers(lab.call(lab.references(draft=draft, complete=lab.ancestor), (truth, 1), platform=platform)) == [
+        ("present", "draft")
+    ]
+
+
+def test_a_large_database_gives_the_same_answer(lab, tmp_path):
+    clades = [lab.relative(1500, clade) for clade in range(8)]
+    genomes = {f"c{c}m{m}": lab.relative(30, 100 + 10 * c + m, of=clades[c]) for c in range(8) for m in range(6)}
+    db = readwhence.build_index(lab.references(**genomes), tmp_path / "db")
+    rows = lab.call(db, (genomes["c5m3"], 7), (genomes["c2m1"], 3), depth=10)
+    assert answers(rows) == [("present", "c5m3"), ("present", "c2m1")]
+    assert rows[1].abundance == pytest.approx(0.3, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "answer"),
+    [
+        ("iontorrent*.gz", ("present", "DH10B")),
+        ("illumina*.gz", ("novel", "SE15")),
+        ("pacbio*.gz", ("present", "MG1655")),
+        ("nanopore*.gz", ("present", "MG1655")),
+    ],
+)
+def test_real_reads(real_data, pattern, answer):
+    reads = sorted((real_data / "reads").glob(pattern))
+    assert answers(readwhence.call_strains(real_data / "genomes", *reads).findings) == [answer]
