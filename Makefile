@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo test test-bounds
 
 demo: .venv/installed
 	$(BIN)/readwhence demo
@@ -10,6 +10,9 @@ test: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 --dist loadfile
+
+test-bounds: .venv/installed-dev
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 --dist loadfile
 
 $(BIN)/pip:
 	python3 -m venv .venv

@@ -1,0 +1,127 @@
+"""What the machine and the user can do to a running command. These use real processes."""
+
+import gzip
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+import readwhence
+from readwhence.cli.main import COMMANDS
+from readwhence.formats.fasta import write_fasta
+from readwhence.simulate.genomes import random_genome
+from readwhence.simulate.pools import simulate_pool
+
+READWHENCE = [sys.executable, "-m", "readwhence"]
+PATIENCE = 300  # seconds; a first run compiles
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    folder, genome = tmp_path_factory.mktemp("faults"), random_genome(50_000)
+    write_fasta(folder / "g.fasta", genome)
+    simulate_pool(folder, {name: {"g": (genome, 1)} for name in "ab"}, reads=40_000, paired=False, indices_in="header")
+    readwhence.run_pool(settings(folder), folder / "g.fasta", folder / "warm")
+    readwhence.map_reads(folder / "g.fasta", folder / "R1.fastq.gz", output=folder / "warm.sam")
+    return folder
+
+
+def settings(folder):
+    return readwhence.DemuxSettings(folder / "sheet.csv", [readwhence.FileSet(folder / "R1.fastq.gz")])
+
+
+def command_line(name, inputs, reads, out):
+    arguments = {
+        "demux": ["--sheet", inputs / "sheet.csv", "--r1", reads, "-o", out],
+        "map": [inputs / "g.fasta", reads, "-o", out / "reads.sam"],
+        "run": ["--sheet", inputs / "sheet.csv", "--r1", reads, "--db", inputs / "g.fasta", "-o", out],
+    }
+    return [*READWHENCE, name, *arguments[name], "-t", "2"]
+
+
+def visible(folder):
+    return [path.name for path in folder.glob("[!.]*")]
+
+
+@pytest.mark.parametrize(
+    ("name", "number"),
+    [("demux", signal.SIGINT), ("map", signal.SIGTERM), ("run", signal.SIGTERM), ("demux", signal.SIGKILL)],
+)
+def test_a_signal_leaves_nothing_finished_even_while_input_stalls(inputs, tmp_path, name, number):
+    out = tmp_path / "out"
+    with subprocess.Popen(command_line(name, inputs, "-", out), stdin=subprocess.PIPE, stderr=subprocess.PIPE) as job:
+        job.stdin.write(gzip.decompress((inputs / "R1.fastq.gz").read_bytes()) * 2)
+        job.stdin.flush()
+        deadline = time.monotonic() + PATIENCE
+        while not list(out.glob(".incomplete-*")) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        job.send_signal(number)
+        code, message = job.wait(PATIENCE), job.stderr.read().decode()
+    assert visible(out) == []
+    if number != signal.SIGKILL:
+        assert code == 128 + number and "stopped" in message and "Traceback" not in message
+        assert not list(out.glob(".*"))
+
+
+@pytest.mark.parametrize("name", ["demux", "map"])
+def test_a_full_disk(inputs, tmp_path, name):
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+
+    command = command_line(name, inputs, inputs / "R1.fastq.gz", tmp_path / "out")
+    job = subprocess.run(command, preexec_fn=limit_file_size, capture_output=True, text=True, timeout=PATIENCE)
+    assert job.returncode == 1 and job.stderr.splitlines()[-1].startswith("Error:") and "Traceback" not in job.stderr
+    assert not list(tmp_path.glob("out/*"))
+
+
+def test_a_closed_pipe_ends_the_run_quietly(inputs):
+    command = [*READWHENCE, "map", inputs / "g.fasta", inputs / "R1.fastq.gz", "-q"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as job:
+        assert job.stdout.readline().startswith(b"@HD")
+        job.stdout.close()
+        assert (job.wait(PATIENCE), job.stderr.read()) == (1, b"")
+
+
+def test_a_failing_worker_stops_the_run(inputs, tmp_path, monkeypatch):
+    def fail(*_):
+        raise MemoryError
+
+    monkeypatch.setattr("readwhence.strains.caller.gather", fail)
+    with pytest.raises(MemoryError):
+        readwhence.run_pool(settings(inputs), inputs / "g.fasta", tmp_path / "out", threads=2)
+    assert not (tmp_path / "out").exists()
+
+
+def start_indexing(inputs, output, cache):
+    environment = os.environ | {"READWHENCE_CACHE_DIR": str(cache)}
+    command = [*READWHENCE, "index", inputs / "g.fasta", "-o", output]
+    return subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True)
+
+
+def test_jobs_compile_into_one_cache_at_once_and_say_so(inputs, tmp_path):
+    jobs = [start_indexing(inputs, tmp_path / f"{number}.db", tmp_path / "cache") for number in range(3)]
+    assert any(["Compiling" in job.communicate(timeout=PATIENCE)[1] for job in jobs])  # noqa: C419 (wait for all)
+    assert "Compiling" not in start_indexing(inputs, tmp_path / "3.db", tmp_path / "cache").communicate()[1]
+    assert len({(tmp_path / f"{number}.db").read_bytes() for number in range(4)}) == 1
+
+
+def test_no_writable_cache(inputs, tmp_path):
+    (tmp_path / "file").touch()
+    job = start_indexing(inputs, tmp_path / "a.db", tmp_path / "file" / "cache")
+    assert "READWHENCE_CACHE_DIR" in job.communicate(timeout=PATIENCE)[1] and job.returncode == 0
+    assert readwhence.open_database(tmp_path / "a.db").names == ["g"]
+
+
+def test_help_has_examples_and_loads_no_heavy_library():
+    script = (
+        "import sys; from readwhence.cli.main import run, COMMANDS; run(['--help'])\n"
+        "for name in COMMANDS: run([name, '--help'])\n"
+        "print(sorted({'numpy', 'numba', 'rich', 'pysam'} & set(sys.modules)))"
+    )
+    text = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert text.splitlines()[-1] == "[]"
+    assert text.count("Example") == len(COMMANDS) + 1
