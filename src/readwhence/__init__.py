@@ -9,25 +9,29 @@ from typing import TYPE_CHECKING, Any
 from readwhence.errors import InputError as InputError
 
 if TYPE_CHECKING:
-    from readwhence.demux import DemuxResult, DemuxSettings, FileSet, demultiplex  # noqa: F401
+    from readwhence.demux import DemuxResult, DemuxSettings, FileSet  # noqa: F401
+    from readwhence.demux_job import demultiplex  # noqa: F401
     from readwhence.hmm.model import Model  # noqa: F401
     from readwhence.hmm.model_file import load_model  # noqa: F401
     from readwhence.mapping.database import Database, build_index, open_database  # noqa: F401
     from readwhence.mapping.in_memory import Placements, map_sequences  # noqa: F401
     from readwhence.mapping.jobs import MappingResult, map_reads, train  # noqa: F401
     from readwhence.pipeline import RunResult, call_strains, run_pool, run_samples  # noqa: F401
+    from readwhence.report.page import write_report  # noqa: F401
     from readwhence.strains.results import Finding, StrainsResult  # noqa: F401
 
 __version__ = "0.1.0"
 
 _EXPORTS = {
-    "demux": ("DemuxResult", "DemuxSettings", "FileSet", "demultiplex"),
+    "demux": ("DemuxResult", "DemuxSettings", "FileSet"),
+    "demux_job": ("demultiplex",),
     "hmm.model": ("Model",),
     "hmm.model_file": ("load_model",),
     "mapping.database": ("Database", "build_index", "open_database"),
     "mapping.in_memory": ("Placements", "map_sequences"),
     "mapping.jobs": ("MappingResult", "map_reads", "train"),
     "pipeline": ("RunResult", "call_strains", "run_pool", "run_samples"),
+    "report.page": ("write_report",),
     "strains.results": ("Finding", "StrainsResult"),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

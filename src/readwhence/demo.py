@@ -50,4 +50,4 @@ def run_demo(output: PathName, threads: int | None = None) -> RunResult:
             references.parent, mixtures, reads=_PAIRS, design="combinatorial", hopping=_HOPPING, threads=threads
         )
         settings = DemuxSettings(pool.sheet, [FileSet(**pool.files)])  # type: ignore[arg-type]
-        return run_pool_into(folder, settings, Calling(open_database(references, threads)), workers)
+        return run_pool_into(folder, Path(output), settings, Calling(open_database(references, threads)), workers)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from readwhence.demux import DemuxResult, DemuxSettings, Leak, demultiplex_into
 from readwhence.demux.leak import CAUTIOUS_HOPPING_RATE, Channel
+from readwhence.demux_job import write_for_other_tools
 from readwhence.engine.progress import report_progress
 from readwhence.engine.workers import Workers
 from readwhence.errors import InputError
@@ -18,6 +19,9 @@ from readwhence.hmm.model_file import load_model
 from readwhence.mapping.database import Database, open_database
 from readwhence.mapping.jobs import read_paths, sample_name
 from readwhence.mapping.training import Training, learn, take_sample
+from readwhence.report.multiqc import write_strain_sections
+from readwhence.report.page import REPORT_NAME, write_report
+from readwhence.report.summaries import QC_FOLDER, READS_FOLDER, read_summary
 from readwhence.strains.caller import Caller, FileSets, batches_of
 from readwhence.strains.calls import DEFAULT_NOVEL_DISTANCE, SampleCalls
 from readwhence.strains.details import FOLDER_NAME as EVIDENCE_FOLDER
@@ -25,8 +29,7 @@ from readwhence.strains.results import SUMMARY_NAME, TABLE_NAME, Finding, Strain
 
 log = logging.getLogger(__name__)
 
-READS_FOLDER = "reads"
-_RESULT_NAMES = (EVIDENCE_FOLDER, "report.html", SUMMARY_NAME, TABLE_NAME)
+_RESULT_NAMES = (EVIDENCE_FOLDER, QC_FOLDER, REPORT_NAME, SUMMARY_NAME, TABLE_NAME)
 POOL_RESULT_NAMES = (READS_FOLDER, *_RESULT_NAMES)
 _SAMPLES_TRAINED_ON = 4
 
@@ -64,6 +67,8 @@ def write_results(result: StrainsResult, folder: Path) -> None:
     for warning in result.warnings:
         log.warning("%s", warning)
     result.write(folder)
+    write_strain_sections(read_summary(folder / SUMMARY_NAME), folder / QC_FOLDER)
+    write_report(folder)
 
 
 def call_strains(
@@ -112,13 +117,17 @@ def learn_from_samples(database: Database, samples: Mapping[str, FileSets], kind
     return model
 
 
+def caller_for_all(calling: Calling, samples: Mapping[str, FileSets], workers: Workers) -> Caller:
+    return calling.caller(
+        None if calling.model else learn_from_samples(calling.database, samples, calling.kind, workers)
+    )
+
+
 def _call_samples(
     calling: Calling, samples: Mapping[str, FileSets], folder: Path, workers: Workers
 ) -> tuple[list[SampleCalls], Model]:
     """Many samples get a thread each, so that no thread waits while a sample's calls are worked out."""
-    caller = calling.caller(
-        None if calling.model else learn_from_samples(calling.database, samples, calling.kind, workers)
-    )
+    caller = caller_for_all(calling, samples, workers)
     details = folder / EVIDENCE_FOLDER if calling.evidence else None
     side_by_side = len(samples) >= 2 * workers.threads and not caller.is_screened
 
@@ -153,11 +162,13 @@ def run_pool(
     calling.caller()  # a damaged model should stop the run before the work, not after
     inputs = [*settings.inputs, *calling.inputs]
     with staged_folder(output, POOL_RESULT_NAMES, force=force, inputs=inputs) as folder, Workers(threads) as workers:
-        return run_pool_into(folder, settings, calling, workers)
+        return run_pool_into(folder, Path(output), settings, calling, workers)
 
 
-def run_pool_into(folder: Path, settings: DemuxSettings, calling: Calling, workers: Workers) -> RunResult:
+def run_pool_into(folder: Path, home: Path, settings: DemuxSettings, calling: Calling, workers: Workers) -> RunResult:
+    """`run_pool`, into a folder that the caller stages, and whose entries will move to `home`."""
     demuxed = demultiplex_into(settings, folder / READS_FOLDER, workers)
+    write_for_other_tools(settings, folder / READS_FOLDER, home / READS_FOLDER)
     calls, model = _call_samples(calling, demultiplexed_samples(demuxed, folder / READS_FOLDER), folder, workers)
     result = conclude(calls, model, demuxed.leak.into_samples)
     write_results(result, folder)

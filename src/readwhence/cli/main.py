@@ -12,7 +12,20 @@ import click
 from readwhence import __version__
 from readwhence.errors import InputError
 
-COMMANDS = ("demo", "run", "demux", "deml", "index", "train", "map", "strains", "simulate")
+COMMANDS = (
+    "demo",
+    "run",
+    "demux",
+    "deml",
+    "index",
+    "train",
+    "map",
+    "strains",
+    "report",
+    "workflow",
+    "step",
+    "simulate",
+)
 
 FAILED = 1
 

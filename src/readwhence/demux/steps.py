@@ -1,7 +1,7 @@
 """Demultiplexing: learn from the first reads, route each file set, and summarise the tallies."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -37,17 +37,28 @@ _MOST_SETS_LEARNED_FROM = 8
 
 
 def demultiplex(
-    settings: DemuxSettings, output: PathName, *, threads: int | None = None, force: bool = False
+    settings: DemuxSettings,
+    output: PathName,
+    *,
+    threads: int | None = None,
+    force: bool = False,
+    extra_names: Sequence[str] = (),
+    write_extras: Callable[[Path], None] = lambda folder: None,
 ) -> DemuxResult:
-    """Write each sample's reads, and demux.json, to the folder `output`; or nothing, on failure."""
+    """Write each sample's reads, and demux.json, to the folder `output`; or nothing, on failure.
+
+    `write_extras` may add `extra_names` to the staged folder. `readwhence.demultiplex` adds the reports so.
+    """
     sheet = read_sheet(settings.sheet)
     endings = [".bam"] if settings.output_format == "bam" else [f"_{read}.fastq.gz" for read in READ_NAMES]
     names = [sample + ending for sample in [*sheet.samples, UNDETERMINED] for ending in endings]
     with (
-        staged_folder(output, [*names, SUMMARY_NAME], force=force, inputs=settings.inputs) as folder,
+        staged_folder(output, [*names, *extra_names, SUMMARY_NAME], force=force, inputs=settings.inputs) as folder,
         Workers(threads) as workers,
     ):
-        return demultiplex_into(settings, folder, workers, sheet)
+        result = demultiplex_into(settings, folder, workers, sheet)
+        write_extras(folder)
+    return result
 
 
 def demultiplex_into(

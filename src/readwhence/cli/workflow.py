@@ -1,0 +1,35 @@
+from typing import Any
+
+import click
+
+from readwhence.cli import genome_options, options
+from readwhence.cli.demux import demux_options, demux_settings
+from readwhence.cli.strains import calling_options, show_findings
+
+_OF_CALLING = ("db", "output", "model", "kind", "novel_distance", "evidence")
+
+
+@click.command("workflow")
+@click.option("--db", required=True, type=genome_options.DATABASE, help="An index, a FASTA file or a folder of them.")
+@options.output_folder
+@demux_options()
+@calling_options
+@click.option("--slurm", is_flag=True, help="Submit the jobs to Slurm.")
+@click.argument("snakemake_options", metavar="[-- SNAKEMAKE_OPTIONS]", nargs=-1, type=click.UNPROCESSED)
+@options.common
+def command(slurm: bool, snakemake_options: tuple[str, ...], force: bool, threads: int | None, **given: Any) -> None:
+    """Do what `run` does as Snakemake jobs, here or on a cluster.
+
+    Each file set and each sample is a job. After a failure, the same command resumes.
+
+    \b
+    Examples:
+      readwhence workflow --sheet sheet.csv --r1 L1.fq.gz --r1 L2.fq.gz --db strains.db -o out
+      readwhence workflow --sheet sheet.csv --r1 L1.fq.gz --r1 L2.fq.gz --db strains.db -o out --slurm -- --jobs 20
+    """
+    calling = {name: given.pop(name) for name in _OF_CALLING}
+    settings = demux_settings(**given)
+    from readwhence.workflow.launch import run_workflow
+    from readwhence.workflow.plan import Plan
+
+    show_findings(run_workflow(Plan(settings, **calling), snakemake_options, slurm=slurm, force=force, threads=threads))

@@ -1,0 +1,76 @@
+"""MultiQC custom content: each *_mqc.json file is one section."""
+
+import html
+import json
+from pathlib import Path
+from typing import Any
+
+from readwhence.report.summaries import Summary, findings_by_sample, own_findings, strain_label
+
+_COUNT, _PERCENT = {"format": "{:,.0f}"}, {"suffix": "%", "min": 0, "max": 100, "format": "{:,.2f}"}
+
+
+def _write(folder: Path, name: str, plot_type: str, data: dict[str, Any], **more: Any) -> None:
+    if data:
+        folder.mkdir(exist_ok=True)
+        content = {"id": f"readwhence_{name}", "plot_type": plot_type, "data": data} | more
+        (folder / f"readwhence_{name}_mqc.json").write_text(json.dumps(content), encoding="utf-8")
+
+
+def _write_bars(folder: Path, name: str, title: str, description: str, data: dict[str, Any], **plot: Any) -> None:
+    _write(
+        folder,
+        name,
+        "bargraph",
+        data,
+        parent_id="readwhence",
+        parent_name="readwhence",
+        parent_description="Which sample, and which strain, each read came from.",
+        section_name=title,
+        description=description,
+        pconfig={"id": f"readwhence_{name}_plot", "title": f"readwhence: {title}"} | plot,
+    )
+
+
+def _write_columns(folder: Path, name: str, headers: dict[str, Any], rows: dict[str, list[Any]]) -> None:
+    data = {sample: dict(zip(headers, row, strict=True)) for sample, row in rows.items()}
+    _write(folder, name, "generalstats", data, headers=headers, namespace="readwhence")
+
+
+def write_demux_sections(demux: Summary, folder: Path) -> None:
+    samples = {row["sample"]: row for row in demux["samples"]}
+    headers = {
+        "reads": {"title": "Reads", "description": "Reads assigned; a pair is one"} | _COUNT,
+        "share": {"title": "Of pool", "description": "Share of the pool's reads"} | _PERCENT,
+        "leaked_in": {"title": "Leaked in", "description": "Reads expected to be from other samples"} | _COUNT,
+    }
+    rows = {name: [row["reads"], 100 * row["fraction"], row["expected_leaked_in"]] for name, row in samples.items()}
+    _write_columns(folder, "demux_stats", headers, rows)
+    reads = {
+        name: {"perfect index": row["perfect_reads"], "index with errors": row["reads"] - row["perfect_reads"]}
+        for name, row in samples.items()
+        if row["reads"]
+    }
+    if lost := {loss["meaning"]: loss["reads"] for loss in demux["lost"] if loss["reads"]}:
+        reads["Undetermined"] = lost
+    _write_bars(folder, "reads", "Reads per sample", "With the reasons that reads were left out.", reads, ylab="Reads")
+
+
+def write_strain_sections(strains: Summary, folder: Path) -> None:
+    # MultiQC puts cells and legends in its page as they are.
+    shares = {
+        sample: {html.escape(strain_label(row), quote=False): 100 * row["abundance"] for row in own_findings(findings)}
+        for sample, findings in findings_by_sample(strains).items()
+    }
+    headers = {
+        "strains": {"title": "Strains", "description": "Strains found, without carryover"} | _COUNT,
+        "main_strain": {"title": "Main strain", "description": "The most abundant strain"},
+    }
+    rows = {
+        html.escape(sample, quote=False): [len(own), max(own, key=own.__getitem__, default="none")]
+        for sample, own in shares.items()
+    }
+    _write_columns(folder, "strain_stats", headers, rows)
+    found = {html.escape(sample, quote=False): own for sample, own in shares.items() if own}
+    description = "Shares of genome copies, without carryover."
+    _write_bars(folder, "strains", "Strains", description, found, ylab="Abundance (%)", cpswitch=False, ymax=100)

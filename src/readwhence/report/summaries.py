@@ -1,0 +1,51 @@
+"""Finding and reading the summaries in a folder of results."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from readwhence.errors import InputError
+
+Summary = dict[str, Any]  # the content of demux.json or strains.json
+
+READS_FOLDER, QC_FOLDER = "reads", "readwhence_qc"
+_NEWEST_SCHEMA = 1
+
+
+def read_summary(path: Path) -> Summary:
+    try:
+        summary = json.loads(path.read_bytes())
+        if summary["schema_version"] > _NEWEST_SCHEMA:
+            raise InputError("these results are from a newer readwhence", "Upgrade readwhence.", file=path)
+    except (ValueError, LookupError, TypeError) as error:
+        raise InputError("this is not a readwhence summary, or it is damaged", file=path) from error
+    return summary
+
+
+def _first_of(*paths: Path) -> Summary | None:
+    return next((read_summary(path) for path in paths if path.is_file()), None)
+
+
+def demux_summary(folder: Path) -> Summary | None:
+    return _first_of(folder / "demux.json", folder / READS_FOLDER / "demux.json")
+
+
+def strains_summary(folder: Path) -> Summary | None:
+    return _first_of(folder / "strains.json")
+
+
+def findings_by_sample(strains: Summary) -> dict[str, list[Summary]]:
+    samples: dict[str, list[Summary]] = {}
+    for finding in strains["findings"]:
+        samples.setdefault(finding["sample"], []).append(finding)
+    return samples
+
+
+def own_findings(findings: list[Summary]) -> list[Summary]:
+    """The strains that a sample really holds: no carryover, and no row that stands for nothing."""
+    return [finding for finding in findings if finding["abundance"] is not None]
+
+
+def strain_label(finding: Summary) -> str:
+    name = finding["strain"].replace("|", " or ")
+    return f"novel, near {name}" if finding["status"] == "novel" else name

@@ -1,0 +1,77 @@
+"""Demultiplexing results in other tools' formats: BCL Convert's reports, and nf-core's sample sheet."""
+
+import csv
+import json
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from xml.etree import ElementTree
+
+from readwhence.report.summaries import Summary
+
+_COUNTS = ("reads", "perfect", "one_mismatch", "two_mismatches")
+_MATCHES = ("Perfect Index Reads", "One Mismatch Index Reads", "Two Mismatch Index Reads")
+_STATS = ("Lane", "SampleID", "Index", *(f"{unit} {what}" for unit in "#%" for what in ("Reads", *_MATCHES)))
+_UNKNOWN = ("Lane", "index", "index2", "# Reads", "% of Unknown Barcodes", "% of All Reads")
+
+Row = Sequence[object]
+
+
+def _write_csv(path: Path, headings: Row, rows: Iterable[Row]) -> None:
+    with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([headings, *rows])
+
+
+def _lane_number(lane: Summary, demux: Summary) -> int:
+    """BCL Convert has no unknown lane, so a run without lanes is lane 1."""
+    return lane["lane"] or int(len(demux["lanes"]) == 1)
+
+
+def _fraction(part: int, whole: int, digits: int = 4) -> str:
+    return f"{part / (whole or 1):.{digits}f}"
+
+
+def _stats(demux: Summary) -> Iterator[Row]:
+    for lane in demux["lanes"]:
+        rows = [
+            (row["sample"], "-".join(filter(None, (row["i7"], row["i5"]))), *(row[key] for key in _COUNTS))
+            for row in demux["lane_counts"]
+            if row["lane"] == lane["lane"]
+        ]
+        rows.append(("Undetermined", "", lane["undetermined"], lane["undetermined"], 0, 0))
+        for sample, index, reads, *matches in rows:
+            shares = [_fraction(reads, lane["reads"]), *(_fraction(part, reads) for part in matches)]
+            yield _lane_number(lane, demux), sample, index, reads, *matches, *shares
+
+
+def _unknown_barcodes(demux: Summary) -> Iterator[Row]:
+    for lane in demux["lanes"]:
+        for i7, i5, reads in lane["unlisted"]:
+            shares = (_fraction(reads, lane[whole], 6) for whole in ("undetermined", "reads"))
+            yield _lane_number(lane, demux), i7, i5, reads, *shares
+
+
+def _run_info(demux: Summary, read_lengths: Sequence[int]) -> ElementTree.ElementTree:
+    # MultiQC merges runs of one ID, so different pools need different ones.
+    checksum = zlib.crc32(json.dumps(demux["lane_counts"]).encode())
+    root = ElementTree.Element("RunInfo")
+    reads = ElementTree.SubElement(ElementTree.SubElement(root, "Run", Id=f"readwhence_{checksum:08x}"), "Reads")
+    for number, length in enumerate(read_lengths, 1):
+        ElementTree.SubElement(reads, "Read", Number=str(number), NumCycles=str(length), IsIndexedRead="N")
+    ElementTree.indent(root)
+    return ElementTree.ElementTree(root)
+
+
+def write_bcl_convert_reports(demux: Summary, read_lengths: Sequence[int], folder: Path) -> None:
+    """MultiQC skips the tables without RunInfo.xml, and works out yields from its read lengths."""
+    folder.mkdir(exist_ok=True)
+    _write_csv(folder / "Demultiplex_Stats.csv", _STATS, _stats(demux))
+    _write_csv(folder / "Top_Unknown_Barcodes.csv", _UNKNOWN, _unknown_barcodes(demux))
+    _run_info(demux, read_lengths).write(folder / "RunInfo.xml", encoding="utf-8", xml_declaration=True)
+
+
+def write_fastq_sheet(demux: Summary, path: Path, reads_folder: Path) -> None:
+    """Paths are absolute, because pipelines resolve others from wherever they are started."""
+    home = reads_folder.resolve()
+    rows = ([row["sample"], home / row["r1"], row["r2"] and home / row["r2"]] for row in demux["samples"])
+    _write_csv(path, ("sample", "fastq_1", "fastq_2"), rows)

@@ -1,0 +1,1 @@
+"""`run` as Snakemake jobs: `launch` starts the Snakefile, whose rules do `steps` by a `plan`."""

@@ -1,0 +1,97 @@
+"""Starting or resuming Snakemake in a work folder, and moving its results into place."""
+
+import json
+import logging
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from readwhence.demux.result import SUMMARY_NAME as DEMUX_SUMMARY
+from readwhence.engine.workers import usable_cpus
+from readwhence.errors import InputError
+from readwhence.formats.sheets import read_sheet
+from readwhence.formats.staging import PathName, staged_folder
+from readwhence.pipeline import POOL_RESULT_NAMES
+from readwhence.report.summaries import READS_FOLDER, read_summary
+from readwhence.strains.results import SUMMARY_NAME, Finding
+from readwhence.workflow.plan import LAUNCH, PLAN, RESULTS, Plan
+
+log = logging.getLogger(__name__)
+
+WORK_FOLDER = "unfinished"
+_HERE = Path(__file__).parent
+
+
+def run_workflow(
+    plan: Plan, options: Sequence[str] = (), *, slurm: bool = False, force: bool = False, threads: int | None = None
+) -> list[Finding]:
+    """`options` go to Snakemake. The work folder stays until the results are in place."""
+    if not find_spec("snakemake"):
+        raise InputError("the workflow needs Snakemake", "Install it with: pip install 'readwhence[workflow]'")
+    calling, output = plan.calling(threads), Path(plan.output)
+    calling.caller()  # a damaged model should stop the run before the work, not after
+    inputs = [*plan.settings.inputs, *calling.inputs]
+    for path in inputs:
+        if not Path(path).is_file():
+            raise InputError("jobs cannot share a pipe", "Give the workflow files, or use `run`.", file=path)
+    samples, work = len(read_sheet(plan.settings.sheet).samples), output / WORK_FOLDER
+    with staged_folder(output, POOL_RESULT_NAMES, force=force, inputs=inputs) as folder:
+        _write_plan(plan, work, force)
+        launch = {
+            "command": sys.argv,
+            "python": sys.executable,
+            "samples": samples,
+            "file_sets": len(plan.settings.files),
+            "pool": _absolute(plan.settings.inputs),
+            "references": _absolute(calling.inputs),
+        }
+        (work / LAUNCH).write_text(json.dumps(launch))
+        if _snakemake(work, options, slurm, threads) or not (work / RESULTS / POOL_RESULT_NAMES[-1]).exists():
+            remedy = f"The same command resumes it. The jobs' logs are in {work / 'logs'}."
+            raise InputError("the workflow did not finish", remedy)
+        for entry in list((work / RESULTS).iterdir()):
+            entry.rename(folder / entry.name)
+    shutil.rmtree(work, ignore_errors=True)
+    strains = read_summary(output / SUMMARY_NAME)
+    for warning in read_summary(output / READS_FOLDER / DEMUX_SUMMARY)["warnings"] + strains["warnings"]:
+        log.warning("%s", warning)
+    return [Finding(**finding) for finding in strains["findings"]]
+
+
+def _absolute(paths: Sequence[PathName]) -> list[str]:
+    return [str(Path(path).absolute()) for path in paths]
+
+
+def _write_plan(plan: Plan, work: Path, force: bool) -> None:
+    """Every job depends on the plan, so an unchanged one is left untouched, and a new one starts them all anew."""
+    if (work / PLAN).exists():
+        if (work / PLAN).read_text() == plan.to_text():
+            return
+        if not force:
+            remedy = "Repeat its command to resume it, or start anew with --force."
+            raise InputError("an unfinished workflow has other settings", remedy, file=work)
+    elif work.exists() and any(work.iterdir()):
+        raise InputError("the workflow needs this name for its work folder", "Choose another output.", file=work)
+    work.mkdir(exist_ok=True)
+    (work / PLAN).write_text(plan.to_text())
+
+
+def _snakemake(work: Path, options: Sequence[str], slurm: bool, threads: int | None) -> int:
+    command = [sys.executable, "-m", "snakemake", "--snakefile", str(_HERE / "Snakefile"), "--directory", str(work)]
+    command += ["--rerun-incomplete", "--keep-going", "--show-failed-logs", "--rerun-triggers", "mtime"]
+    if slurm:
+        command += ["--profile", str(_HERE / "slurm"), *(["--max-threads", str(threads)] if threads else [])]
+    else:
+        command += ["--cores", str(threads or usable_cpus())]
+    if not log.isEnabledFor(logging.INFO):
+        command += ["--quiet", "all"]
+    with subprocess.Popen([*command, *options], stdout=sys.stderr) as snakemake:
+        try:
+            return snakemake.wait()
+        except BaseException:
+            snakemake.send_signal(signal.SIGINT)  # on which it cancels its jobs and unlocks the folder
+            raise
