@@ -40,12 +40,13 @@ def _titled(title: str, **axis: Any) -> Chart:
 
 def _sample_axis(samples: Iterable[str]) -> Chart:
     names = list(samples)
-    axis: Chart = {"type": "category", "categoryarray": list(map(_text, names))}
+    margin = 0.5 + max(4 - len(names), 0) / 2  # so that a lone bar does not fill the chart
+    span = [-margin, len(names) - 1 + margin]
+    axis: Chart = {"type": "category", "categoryarray": list(map(_text, names)), "range": span, "showgrid": False}
     if len(names) > _MOST_LABELLED:
         return axis | _titled(f"{len(names):,} samples; point at one for its name", showticklabels=False)
     short = {_text(name): _text(name[: _LONGEST_LABEL - 1] + "…") for name in names if len(name) > _LONGEST_LABEL}
-    spare = max(4 - len(names), 0) / 2  # so that a lone bar does not fill the chart
-    return axis | {"labelalias": short, "range": [-0.5 - spare, len(names) - 0.5 + spare]}
+    return axis | {"labelalias": short}
 
 
 def _bars(name: str, heights: dict[str, float], colour: str) -> Chart:
@@ -109,6 +110,7 @@ def hopping_map(demux: Summary) -> Chart | None:
     if min(len(index_map["i7"]), len(index_map["i5"])) < 2:
         return None
     columns, rows = (_mapped_barcodes(index_map, side) for side in (0, 1))
+    gap = int(max(len(columns), len(rows)) <= _MOST_LABELLED)
 
     def layer(kind: str, name: str, colours: tuple[str, str]) -> Chart:
         cells = {(i7, i5): reads for i7, i5, reads in index_map[kind]}
@@ -126,12 +128,12 @@ def hopping_map(demux: Summary) -> Chart | None:
             "hoverongaps": False,
             "colorscale": list(enumerate(colours)),
             "showscale": kind == "hopped" and bool(cells),
-            "colorbar": _titled("hopped", thickness=12, tickvals=[*powers], ticktext=[f"{10**n:,}" for n in powers]),
-            "xgap": 1,
-            "ygap": 1,
+            "colorbar": {"thickness": 12, "tickvals": [*powers], "ticktext": [f"{10**n:,}" for n in powers]},
+            "xgap": gap,
+            "ygap": gap,
         }
 
-    layers = [layer("listed", "a sample", ("#dcecf6", _BLUE)), layer("hopped", "hopped", ("#fdebd9", "#a63603"))]
+    layers = [layer("listed", "a sample", (_PALE_BLUE, _BLUE)), layer("hopped", "hopped", ("#fdbe85", "#a63603"))]
     axis = {"type": "category", "showgrid": False, "tickfont": {"size": 10}}
     return _chart(layers, _titled("i7", **axis), _titled("i5", autorange="reversed", **axis), height=400)
 

@@ -1,12 +1,12 @@
 """MultiQC custom content: each *_mqc.json file is one section."""
 
-import html
 import json
 from pathlib import Path
 from typing import Any
 
 from readwhence.report.summaries import Summary, findings_by_sample, own_findings, strain_label
 
+_NO_TAGS = str.maketrans("<>", "()")  # custom content may hold HTML; a sheet's names cannot
 _COUNT, _PERCENT = {"format": "{:,.0f}"}, {"suffix": "%", "min": 0, "max": 100, "format": "{:,.2f}"}
 
 
@@ -57,20 +57,18 @@ def write_demux_sections(demux: Summary, folder: Path) -> None:
 
 
 def write_strain_sections(strains: Summary, folder: Path) -> None:
-    # MultiQC puts cells and legends in its page as they are.
     shares = {
-        sample: {html.escape(strain_label(row), quote=False): 100 * row["abundance"] for row in own_findings(findings)}
+        sample.translate(_NO_TAGS): {
+            strain_label(row).translate(_NO_TAGS): 100 * row["abundance"] for row in own_findings(findings)
+        }
         for sample, findings in findings_by_sample(strains).items()
     }
     headers = {
         "strains": {"title": "Strains", "description": "Strains found, without carryover"} | _COUNT,
         "main_strain": {"title": "Main strain", "description": "The most abundant strain"},
     }
-    rows = {
-        html.escape(sample, quote=False): [len(own), max(own, key=own.__getitem__, default="none")]
-        for sample, own in shares.items()
-    }
+    rows = {sample: [len(own), max(own, key=own.__getitem__, default="none")] for sample, own in shares.items()}
     _write_columns(folder, "strain_stats", headers, rows)
-    found = {html.escape(sample, quote=False): own for sample, own in shares.items() if own}
+    found = {sample: own for sample, own in shares.items() if own}
     description = "Shares of genome copies, without carryover."
     _write_bars(folder, "strains", "Strains", description, found, ylab="Abundance (%)", cpswitch=False, ymax=100)

@@ -32,10 +32,12 @@ def _fraction(part: int, whole: int, digits: int = 4) -> str:
 
 
 def _stats(demux: Summary) -> Iterator[Row]:
+    places = {row["sample"]: place for place, row in enumerate(demux["samples"])}
+    counts = sorted(demux["lane_counts"], key=lambda row: places[row["sample"]])
     for lane in demux["lanes"]:
         rows = [
             (row["sample"], "-".join(filter(None, (row["i7"], row["i5"]))), *(row[key] for key in _COUNTS))
-            for row in demux["lane_counts"]
+            for row in counts
             if row["lane"] == lane["lane"]
         ]
         rows.append(("Undetermined", "", lane["undetermined"], lane["undetermined"], 0, 0))

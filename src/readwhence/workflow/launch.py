@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import shutil
 import signal
 import subprocess
@@ -41,13 +42,13 @@ def run_workflow(
     samples, work = len(read_sheet(plan.settings.sheet).samples), output / WORK_FOLDER
     with staged_folder(output, POOL_RESULT_NAMES, force=force, inputs=inputs) as folder:
         _write_plan(plan, work, force)
+        _stamp(work / "pool.stamp", plan.settings.inputs)
+        _stamp(work / "references.stamp", calling.inputs)
         launch = {
             "command": sys.argv,
             "python": sys.executable,
             "samples": samples,
             "file_sets": len(plan.settings.files),
-            "pool": _absolute(plan.settings.inputs),
-            "references": _absolute(calling.inputs),
         }
         (work / LAUNCH).write_text(json.dumps(launch))
         if _snakemake(work, options, slurm, threads) or not (work / RESULTS / POOL_RESULT_NAMES[-1]).exists():
@@ -62,8 +63,11 @@ def run_workflow(
     return [Finding(**finding) for finding in strains["findings"]]
 
 
-def _absolute(paths: Sequence[PathName]) -> list[str]:
-    return [str(Path(path).absolute()) for path in paths]
+def _stamp(stamp: Path, paths: Sequence[PathName]) -> None:
+    """Keep a file that changes when any of these does."""
+    text = json.dumps([(status.st_size, status.st_mtime_ns) for status in (Path(path).stat() for path in paths)])
+    if not stamp.exists() or stamp.read_text() != text:
+        stamp.write_text(text)
 
 
 def _write_plan(plan: Plan, work: Path, force: bool) -> None:
@@ -89,9 +93,10 @@ def _snakemake(work: Path, options: Sequence[str], slurm: bool, threads: int | N
         command += ["--cores", str(threads or usable_cpus())]
     if not log.isEnabledFor(logging.INFO):
         command += ["--quiet", "all"]
-    with subprocess.Popen([*command, *options], stdout=sys.stderr) as snakemake:
+    # In its own group it gets one interrupt, from us, on which it cancels its jobs and unlocks the folder.
+    with subprocess.Popen([*command, *options], stdout=sys.stderr, process_group=0) as snakemake:
         try:
             return snakemake.wait()
         except BaseException:
-            snakemake.send_signal(signal.SIGINT)  # on which it cancels its jobs and unlocks the folder
+            os.killpg(snakemake.pid, signal.SIGINT)
             raise

@@ -1,0 +1,159 @@
+import csv
+import json
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+import readwhence
+from readwhence.demo import run_demo
+from readwhence.report import wording
+from readwhence.simulate.genomes import random_genome
+from readwhence.simulate.pools import simulate_pool
+
+HOSTILE = "<script>document.title='run'</script><b>x</b>&amp;"
+DEMUX_CHARTS = {"reads_per_sample", "losses", "hopping_map", "cycle_errors"}
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    run_demo(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("chromium is not installed")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@contextmanager
+def opened(browser, folder, charts):
+    """The page, offline: with these charts drawn, nothing fetched, no errors, and nothing wider than the window."""
+    address, troubles = (folder / "report.html").as_uri(), []
+    with browser.new_context(offline=True, viewport={"width": 1280, "height": 900}) as context:
+        page = context.new_page()
+        page.on("console", lambda message: message.type in ("error", "warning") and troubles.append(message.text))
+        page.on("pageerror", lambda error: troubles.append(error))
+        page.on("request", lambda sent: sent.url.startswith((address, "data:", "blob:")) or troubles.append(sent.url))
+        page.goto(address)
+        assert {chart.get_attribute("id") for chart in page.locator(".chart").all()} == charts
+        for chart in charts:
+            page.wait_for_selector(f"#{chart} :is(.point path, path.point, .hm image)", state="attached", timeout=5000)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 1280
+        page.screenshot(path=folder / "report.png", full_page=True)
+        yield page
+    assert not troubles
+
+
+def test_a_run_shows_its_findings(browser, demo):
+    with (demo / "strains.tsv").open() as file:
+        findings = list(csv.DictReader(file, delimiter="\t"))
+    with opened(browser, demo, DEMUX_CHARTS | {"composition", "error_profile"}) as page:
+        assert page.inner_text("h1") == "Strains found in 4 of 5 samples"
+        assert "not in the database is in patient3" in page.inner_text("#attention")
+        for shown, row in zip(page.locator("#findings tbody tr").all_inner_texts(), findings, strict=True):
+            assert row["strain"].replace("|", " or ") in shown and f"{int(row['reads']):,} reads" in shown
+            if row["abundance"] not in ("", "1"):
+                assert f"({float(row['abundance_low']):.1%} to {float(row['abundance_high']):.1%})" in shown
+
+
+def test_one_sample_with_markup_for_a_name(browser, cli, demo, tmp_path):
+    genomes = shutil.copytree(demo / "input" / "genomes", tmp_path / "genomes")
+    (genomes / "beta.fasta").rename(genomes / "<img src=x onerror=alert(1)>.fasta")
+    cli("strains", genomes, demo / "reads" / "patient2_R1.fastq.gz", "--sample", HOSTILE, "-o", tmp_path / "out")
+    with opened(browser, tmp_path / "out", {"error_profile"}) as page:
+        assert page.inner_text("#findings tbody th") == HOSTILE
+        assert page.title().startswith(f"{HOSTILE}: <img src=x onerror=alert(1)> (")
+
+
+def test_markup_in_charts_stays_text(browser, cli, demo, tmp_path):
+    for source in (demo / "strains.json", demo / "reads" / "demux.json"):
+        text = source.read_text().replace("patient1", HOSTILE).replace("patient2", "<b>2</b>")
+        (tmp_path / source.name).write_text(text.replace("alpha", HOSTILE))
+    cli("report", tmp_path)
+    with opened(browser, tmp_path, DEMUX_CHARTS | {"composition", "error_profile"}) as page:
+        assert page.title() != "run"
+        assert HOSTILE in page.locator("#composition .legendtext").all_text_contents()
+        assert {"<b>2</b>", HOSTILE[:23] + "…"} < set(page.locator("#reads_per_sample .xtick").all_text_contents())
+
+
+def demultiplexed(folder, samples, reads, **design):
+    mixture = {"genome": (random_genome(2000, seed=1), 1)}
+    names = [f"s{number:04}" for number in range(samples)]
+    pool = simulate_pool(folder, dict.fromkeys(names, mixture), reads=reads, length=30, paired=False, **design)
+    settings = readwhence.DemuxSettings(pool.sheet, [readwhence.FileSet(**pool.files)], index_reads=False)
+    readwhence.demultiplex(settings, folder / "out")
+    return folder / "out"
+
+
+def test_a_thousand_samples(browser, cli, demo, tmp_path):
+    folder = demultiplexed(tmp_path, 1000, 60_000, index_length=10, hopping=0.02)
+    strains = json.loads((demo / "strains.json").read_text())
+    strains["findings"] = [
+        row | {"sample": f"s{5 * copy + place:04}"}
+        for copy in range(200)
+        for place, sample in enumerate(["patient1", "patient2", "patient3", "patient4", "water"])
+        for row in strains["findings"]
+        if row["sample"] == sample
+    ]
+    (folder / "strains.json").write_text(json.dumps(strains))
+    cli("report", folder)
+    with opened(browser, folder, DEMUX_CHARTS | {"composition", "error_profile"}) as page:
+        assert page.evaluate("document.documentElement.scrollHeight") < 4000
+        assert page.locator("#samples tbody").count() == page.locator("#findings tbody").count() == 1000
+        page.fill("[data-table=findings]", "S0777")
+        assert page.locator("#findings tbody:not([hidden]) th").all_inner_texts() == ["s0777"]
+
+
+def test_a_pool_of_one(browser, tmp_path):
+    folder = demultiplexed(tmp_path, 1, 500, design="single", index_error=0)
+    with opened(browser, folder, {"reads_per_sample", "cycle_errors"}) as page:
+        assert page.inner_text("h1") == "500 of 500 reads went to 1 sample"
+        assert page.inner_text("#all-clear") == "Nothing needs attention."
+
+
+def test_no_reads(cli, demo, tmp_path):
+    (empty := tmp_path / "empty.fastq").touch()
+    pool = ("--sheet", demo / "input" / "sheet.csv", "--r1", empty, "--i1", empty, "--i2", empty)
+    cli("run", *pool, "--db", demo / "input" / "genomes", "-o", tmp_path / "out")
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert "The input holds no reads." in page and "Strains found in 0 of 5 samples" in page
+
+
+def test_rebuilding_needs_only_the_summaries(demo, tmp_path):
+    (tmp_path / "reads").mkdir()
+    for name in ("strains.json", "reads/demux.json"):
+        shutil.copy(demo / name, tmp_path / name)
+    script = "import sys, readwhence; readwhence.write_report(sys.argv[1]); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True, check=True).stdout
+    assert not {"numba", "numpy", "plotly"} & set(loaded.split())
+    assert (tmp_path / "report.html").read_bytes() == (demo / "report.html").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (None, "no demux.json or strains.json"),
+        ("{", "damaged"),
+        ("[]", "damaged"),
+        ('{"schema_version": 1}', "damaged"),
+        ('{"schema_version": 99}', "newer readwhence"),
+    ],
+)
+def test_unusable_summaries(cli, tmp_path, text, message):
+    if text:
+        (tmp_path / "strains.json").write_text(text)
+    assert message in cli("report", tmp_path, code=1).err
+    assert not (tmp_path / "report.html").exists()
+
+
+def test_shares_are_never_rounded_to_none_or_all():
+    shares = (0, 1e-6, 0.0042, 0.25, 0.99996, 1)
+    assert list(map(wording.percent, shares)) == ["0%", "<0.01%", "0.42%", "25.0%", ">99.9%", "100%"]

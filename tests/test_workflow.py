@@ -1,0 +1,90 @@
+import gzip
+import json
+import re
+from importlib.util import find_spec
+
+import pysam
+import pytest
+
+from readwhence.formats.fasta import write_fasta
+from readwhence.mapping.database import build_index
+from readwhence.simulate.genomes import mutate, random_genome
+from readwhence.simulate.pools import simulate_pool
+
+pytestmark = pytest.mark.skipif(not find_spec("snakemake"), reason="Snakemake is not installed")
+
+LANES, READS = 4, 12_000
+SIDE_BY_SIDE = ("-t", 2, "--", "--max-threads", 1)
+
+
+@pytest.fixture
+def pool(tmp_path):
+    """The options for a pool of four lanes, under names that a shell or Snakemake would misread."""
+    folder = tmp_path / "a {pool}'s $files"
+    folder.mkdir()
+    first = random_genome(30_000, seed=1)
+    genomes = {"first": first, "second": mutate(first, 40, seed=2)[0]}
+    for name, genome in genomes.items():
+        write_fasta(folder / f"{name}.fasta", genome)
+    build_index(sorted(folder.glob("*.fasta")), folder / "strains.db")
+    mixtures = {"{mixed} $(one)": {"first": (first, 0.7), "second": (genomes["second"], 0.3)}}
+    mixtures |= {"pure": {"first": (first, 1)}, "water": {}}
+    made = simulate_pool(folder, mixtures, reads=READS, lanes=LANES, design="combinatorial", hopping=0.05)
+    options = ["--db", folder / "strains.db", "--sheet", made.sheet]
+    for role, path in made.files.items():
+        lines, step = gzip.decompress(path.read_bytes()).splitlines(keepends=True), 4 * READS // LANES
+        for lane in range(LANES):
+            part = folder / f"{role}_L{lane + 1}.fastq"
+            part.write_bytes(b"".join(lines[lane * step : (lane + 1) * step]))
+            options += [f"--{role}", part]
+    return options
+
+
+def content(folder):
+    """Every result but the page, less what names the folder or the command."""
+    files = {}
+    for path in folder.rglob("*.*"):
+        name = str(path.relative_to(folder))
+        if path.suffix == ".gz":
+            files[name] = gzip.decompress(path.read_bytes())
+        elif path.suffix == ".json":
+            files[name] = json.loads(path.read_text()) | {"command": None}
+        elif path.suffix in (".tsv", ".csv", ".xml"):
+            files[name] = path.read_text().replace(str(folder), "")
+    return files
+
+
+def test_a_resumed_workflow_equals_run(cli, pool, tmp_path):
+    whole, jobs, index = tmp_path / "whole", tmp_path / "the {jobs}", pool[1]
+    cli("run", *pool, "--evidence", "-o", whole)
+    command = ["workflow", *pool, "--evidence", "-o", jobs, *SIDE_BY_SIDE]
+
+    sound = index.read_bytes()
+    index.write_bytes(sound[:100] + bytes(100) + sound[200:])  # not noticed until the genomes are used
+    failed = cli(*command, code=1).err
+    assert "the index is damaged" in failed and "The same command resumes it" in failed
+    assert [path.name for path in jobs.iterdir()] == ["unfinished"]
+    assert "has other settings" in cli("workflow", *pool, "-o", jobs, code=1).err
+
+    index.write_bytes(sound)
+    assert set(re.findall(r"rule (\w+):", cli(*command).err)) == {"train", "call", "conclude"}
+    expected = content(whole)
+    assert content(jobs) == expected
+    assert [lane["lane"] for lane in expected["reads/demux.json"]["lanes"]] == [1, 2, 3, 4]
+    assert {row["status"] for row in expected["strains.json"]["findings"]} >= {"present", "carryover"}
+    assert {path.name for path in jobs.iterdir()} == {path.name for path in whole.iterdir()}
+    assert "already holds results" in cli(*command, code=1).err
+
+
+def test_bam_parts_are_joined(cli, pool, tmp_path):
+    cli("demux", *pool[2:], "--format", "bam", "-o", tmp_path / "whole")
+    cli("workflow", *pool, "--format", "bam", "-o", tmp_path / "jobs", *SIDE_BY_SIDE, "--until", "merge", code=1)
+    records = []
+    for folder in ("whole", "jobs/unfinished/results/reads"):
+        with pysam.AlignmentFile(tmp_path / folder / "pure.bam", check_sq=False) as file:
+            records.append([file.header["RG"], *(record.to_string() for record in file)])
+    assert records[0] == records[1] and len(records[0]) > READS / 2
+
+
+def test_pipes_are_refused(cli, pool, tmp_path):
+    assert "cannot share a pipe" in cli("workflow", *pool[:4], "--r1", "-", "-o", tmp_path / "out", code=1).err
