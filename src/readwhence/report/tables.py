@@ -5,6 +5,7 @@ import json
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 from readwhence.report.summaries import Summary
@@ -35,7 +36,7 @@ def _stats(demux: Summary) -> Iterator[Row]:
     places = {row["sample"]: place for place, row in enumerate(demux["samples"])}
     counts = sorted(demux["lane_counts"], key=lambda row: places[row["sample"]])
     for lane in demux["lanes"]:
-        rows = [
+        rows: list[tuple[Any, ...]] = [
             (row["sample"], "-".join(filter(None, (row["i7"], row["i5"]))), *(row[key] for key in _COUNTS))
             for row in counts
             if row["lane"] == lane["lane"]
