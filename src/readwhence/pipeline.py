@@ -10,13 +10,14 @@ from readwhence.demux.leak import CAUTIOUS_HOPPING_RATE, Channel
 from readwhence.engine.progress import report_progress
 from readwhence.engine.workers import Workers
 from readwhence.errors import InputError
+from readwhence.formats.reads import mate_files
 from readwhence.formats.sample_list import read_sample_list
 from readwhence.formats.staging import PathName, staged_folder
 from readwhence.hmm.kinds import DEFAULT_KIND
 from readwhence.hmm.model import Model
 from readwhence.hmm.model_file import load_model
 from readwhence.mapping.database import Database, open_database
-from readwhence.mapping.jobs import read_paths, sample_name
+from readwhence.mapping.jobs import sample_name
 from readwhence.mapping.training import Training, learn, take_sample
 from readwhence.strains.caller import Caller, FileSets, batches_of
 from readwhence.strains.calls import DEFAULT_NOVEL_DISTANCE, SampleCalls
@@ -82,7 +83,7 @@ def call_strains(
 ) -> StrainsResult:
     """Find the strains in one sample, and write them to the folder `output` if there is one."""
     calling = Calling(open_database(db, threads), model, kind, novel_distance, evidence)
-    caller, paths, name = calling.caller(), read_paths(reads, mates), sample or sample_name(reads)
+    caller, paths, name = calling.caller(), mate_files(reads, mates), sample or sample_name(reads)
     with Workers(threads) as workers:
         if output is None:
             if evidence:

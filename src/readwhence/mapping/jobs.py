@@ -11,7 +11,7 @@ from readwhence.engine.workers import Workers
 from readwhence.errors import InputError
 from readwhence.formats.batch import Mates
 from readwhence.formats.platforms import platform_of
-from readwhence.formats.reads import ReadFiles
+from readwhence.formats.reads import ReadFiles, mate_files
 from readwhence.formats.sam import Names, writing_alignments
 from readwhence.formats.staging import staged_file
 from readwhence.formats.stream import STANDARD_STREAM, PathName
@@ -49,10 +49,6 @@ class MappingResult:
 def sample_name(reads: PathName) -> str:
     name = "" if reads == STANDARD_STREAM else _READ_FILE_SUFFIXES.sub("", Path(reads).name, count=1)
     return name or "sample"
-
-
-def read_paths(reads: PathName, mates: PathName | None) -> list[PathName]:
-    return [reads] if mates is None else [reads, mates]
 
 
 def _printable(name: str) -> str:
@@ -94,7 +90,7 @@ def train(
     training, database, paths = (
         Training(kind, max_order, min_count, max_reads),
         open_database(db, threads),
-        read_paths(reads, mates),
+        mate_files(reads, mates),
     )
     if alignments and kind == DEFAULT_KIND:
         raise InputError("only the paper's kinds start from alignments", "Choose one with --kind.")
@@ -130,7 +126,7 @@ def map_reads(
     threads: int | None = None,
 ) -> MappingResult:
     """Write alignments as SAM, to standard output by default, or as BAM if `output` ends in .bam."""
-    database, paths = open_database(db, threads), read_paths(reads, mates)
+    database, paths = open_database(db, threads), mate_files(reads, mates)
     inputs = [*paths, *database.files, *([] if model is None or isinstance(model, Model) else [model])]
     with Workers(threads) as workers, ReadFiles(paths) as files:
         reference = _reference(database, workers, genomes)
