@@ -62,6 +62,7 @@ def _model(content: dict[str, Any]) -> Model:
     inserts = Inserts(*(float(content["inserts"][name]) for name in Inserts._fields))
     if not (
         content["kind"] in KINDS
+        and np.array_equal(rows[:, : len(CONTEXT_SHAPE)], np.argwhere(np.ones(CONTEXT_SHAPE)))
         and ((rates > 0) & (rates <= MAX_RATE)).all()
         and all(0 <= rate <= MAX_RATE for rate in (context.substitution_divergence, context.indel_divergence))
         and all(0.02 <= chance < 1 for chance in (context.insertion_extends, context.deletion_extends))
