@@ -124,13 +124,15 @@ def _sort(values: Ints, spare: Ints, count: int) -> None:
 def _best_link(scratch: Chains, anchor: int, strand_start: int) -> tuple[int, int]:
     """The best score of a chain that ends in `anchor`, and the anchor before it."""
     key, best, before = scratch.anchors[anchor], SEED_LENGTH, NONE
+    unanchored = _LONGEST_LINK  # rows since the last anchor: only those can hide a drift that builds up slowly
     for other in range(anchor - 1, max(anchor - _LOOK_BACK, 0) - 1, -1):
         other_key = scratch.anchors[np.uint64(other)]
         columns, rows = (key >> _ROW_BITS) - (other_key >> _ROW_BITS), row_of(key) - row_of(other_key)
         if columns > _LONGEST_LINK or other_key >> _ROW_BITS < strand_start:
             break
         drift = abs(columns - rows)
-        if min(columns, rows) > 0 and drift <= min(_MOST_DRIFT + rows // _DRIFT_ONE_IN, rows):
+        unanchored = min(unanchored, rows) if rows > 0 else unanchored
+        if min(columns, rows) > 0 and drift <= min(_MOST_DRIFT + unanchored // _DRIFT_ONE_IN, rows):
             score = scratch.links[other, SCORE] + min(columns, rows, SEED_LENGTH) - min((drift + 1) // 2, 12)
             if score > best:
                 best, before = score, other
