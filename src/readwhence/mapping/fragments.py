@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from readwhence.engine.arrays import Floats, Ints
+from readwhence.engine.dna import N
 from readwhence.engine.jit import helper, inline, kernel
 from readwhence.engine.memory import count_ones
 from readwhence.engine.vectors import bits, load
@@ -209,7 +210,11 @@ def _judge(reads: Reads, strands: Strands, inserts: Inserts, hits: Hits, verdict
         elif hit.role >= PRIMARY:
             # What hangs over a contig's end may well match: that is no evidence against a genome.
             before, after = overhang(strands, hit, length_of_read(reads, hit.read))
-            fits[hit.genome] = min(fits[hit.genome] + (before + after) * _MATCH_GAIN, fits[best])
+            unknown = before + after
+            for at in range(hit.start, hit.end if fits[hit.genome] < fits[best] else 0, _STEP):  # nor are its Ns
+                is_unknown = bits(load(strands.bases, at, _STEP) > N - 1)
+                unknown += count_ones(is_unknown & (1 << min(hit.end - at, _STEP)) - 1)
+            fits[hit.genome] = min(fits[hit.genome] + unknown * _MATCH_GAIN, fits[best])
     # A read that fits even the best genome badly may come from sequence that none of them holds.
     misfit = max(cost - 1.25 * expected - 4 * math.sqrt(8 * expected + 16), 0.0)
     elsewhere = math.exp(max(min(misfit - _ELSEWHERE_COST, 0.0), CHANCE_FIT - fits[best]))
