@@ -19,6 +19,7 @@ from readwhence.mapping.reference import STRAND_END, STRAND_GENOME, STRAND_START
 NARROW, WIDE = 16, 64  # lanes in a band
 _NARROW_ROWS, _NARROW_DRIFT = 640, 8
 _REACH = 1000  # rows aligned beyond a chain's ends
+_NEAR_END = 16  # bases: an error this close to a contig's end may stop a path short of it
 
 # A hit's role in its genome. A rival is another locus for the primary's rows.
 DISCARDED, RIVAL, PRIMARY, SUPPLEMENTARY = range(4)
@@ -184,8 +185,9 @@ def _align(
 def overhang(strands: Strands, hit: Ints, read_length: int) -> tuple[int, int]:
     """The rows before and after a hit that lie beyond its contig."""
     strand = strands.table[hit.strand]
-    before = hit.first_row if hit.start == strand[STRAND_START] else 0
-    return before, read_length - hit.end_row if hit.end == strand[STRAND_END] else 0
+    to_start, to_end = hit.start - strand[STRAND_START], strand[STRAND_END] - hit.end
+    before = max(hit.first_row - to_start, 0) if to_start <= _NEAR_END else 0
+    return before, max(read_length - hit.end_row - to_end, 0) if to_end <= _NEAR_END else 0
 
 
 @inline
