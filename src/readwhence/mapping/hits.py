@@ -194,7 +194,7 @@ def overhang(strands: Strands, hit: Ints, read_length: int) -> tuple[int, int]:
 def price_clips(costs: Costs, strands: Strands, hit: Ints, read_length: int) -> None:
     """Set a hit's fit. A clip at a contig's end is free."""
     before, after = overhang(strands, hit, read_length)
-    clips = costs.clip_start * (hit.first_row > before) + costs.clip_end * (read_length - hit.end_row > after)
+    clips = costs.clip_start * (before == 0 < hit.first_row) + costs.clip_end * (after == 0 < read_length - hit.end_row)
     hit.fit = hit.score - clips / SCALE
 
 
