@@ -12,6 +12,7 @@ from readwhence.engine.dna import PHRED_OFFSET
 from readwhence.engine.jit import helper, inline, kernel
 from readwhence.engine.memory import copy_bytes, peek
 from readwhence.engine.text import NEWLINE, TAB, put_byte, put_float, put_integer
+from readwhence.errors import InputError
 from readwhence.formats import bam, bgzf
 from readwhence.formats.staging import staged_file
 from readwhence.formats.stream import PathName
@@ -118,24 +119,29 @@ def _to_text(data: Bytes, size: int, contigs: Names, out: Bytes) -> int:
 class AlignmentWriter:
     """`encode` may run on any thread; `write` takes its results in order."""
 
-    def __init__(self, file: BinaryIO, header: bam.Header, is_bam: bool) -> None:
-        self.write, self.is_bam = file.write, is_bam
+    def __init__(self, file: BinaryIO, header: bam.Header, suffix: str) -> None:
+        self.write, self._is_bam, self.is_compressed = file.write, suffix == ".bam", suffix in (".bam", ".gz")
         self.contigs = Names.of([name for name, _ in header.contigs])
-        self.write(bgzf.compress(header.encode()) if is_bam else header.text.encode())
+        start = header.encode() if self._is_bam else header.text.encode()
+        self.write(bgzf.compress(start) if self.is_compressed else start)
 
     def encode(self, records: Bytes, size: int) -> bytes | memoryview:
-        if self.is_bam:
+        if self._is_bam:
             return bgzf.compress(records[:size])
         most_records = size // bam.AT_NAME
         text = np.empty(size * _TEXT_PER_BYTE + 2 * most_records * self.contigs.longest + SLACK, np.uint8)
-        return text[: _to_text(records, size, self.contigs, text)].data
+        text = text[: _to_text(records, size, self.contigs, text)]
+        return bgzf.compress(text) if self.is_compressed else text.data
 
 
 @contextmanager
 def writing_alignments(path: PathName | None, header: bam.Header, inputs: list[PathName]) -> Iterator[AlignmentWriter]:
-    """BAM if the name ends in .bam, or else SAM."""
-    is_bam = Path(path or "").suffix.lower() == ".bam"
+    """BAM if the name ends in .bam, or else SAM, which .gz compresses."""
+    suffix = Path(path or "").suffix.lower()
+    if suffix in (".cram", ".bz2", ".xz", ".zst"):
+        raise InputError(f"{suffix} is not written", "Name the output .sam, .sam.gz or .bam.", file=path)
     with staged_file(path, inputs) as file:
-        yield AlignmentWriter(file, header, is_bam)
-        if is_bam:
+        writer = AlignmentWriter(file, header, suffix)
+        yield writer
+        if writer.is_compressed:
             file.write(bgzf.END)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from readwhence.engine.arrays import Floats, Ints, Record
+from readwhence.engine.dna import N
 from readwhence.engine.jit import helper, inline, kernel
 from readwhence.engine.memory import count_ones
 from readwhence.engine.vectors import bits, load
@@ -35,6 +36,7 @@ PROPER_DEVIATIONS = 4.5
 LONGEST_INSERT = 5000
 _ELSEWHERE_COST = 23.0  # nats: a read that fits well, yet comes from sequence that no reference holds
 _LEAST_ELSEWHERE_COST, _COST_TAKEN_AT_FACE_VALUE = 6.0, 100.0
+_CROWD = 32
 _MATCH_GAIN = math.log(4)
 _STEP = 32
 
@@ -161,7 +163,7 @@ def _weigh_genome(
     lone = 0 if primaries[0] != NONE else 1
     offset = table[primaries[lone]].fit + (table[primaries[1]].fit if is_pair else 0.0)
     total = extra = own = other_own = 0.0
-    best, chosen, chosen_other = -np.inf, NONE, NONE
+    best, chosen, chosen_other, combinations = -np.inf, NONE, NONE, 0
     for is_counting_own in (False, True):
         for number in range(len(table)):
             hit = table[number]
@@ -180,17 +182,19 @@ def _weigh_genome(
                     own += math.exp(fit) if number == chosen else 0.0
                     other_own += math.exp(fit) if other_number == chosen_other else 0.0
                     continue
-                total += math.exp(fit) if fit else 1.0
+                total, combinations = total + (math.exp(fit) if fit else 1.0), combinations + 1
                 if fit > best or (fit == best and _lot(hit, salt) > _lot(table[chosen], salt)):
                     best, chosen, chosen_other = fit, number, other_number
         if total == (math.exp(best) if is_pair else 1.0):
             own = other_own = total
             break
-    by_chance = math.exp(min(CHANCE_FIT - offset, 50))
+    # In a crowded repeat not every copy was tried, and one that was not may fit better.
+    is_crowded = combinations >= (_CROWD * _CROWD if is_pair else _CROWD)
+    untried = math.exp(min(CHANCE_FIT - offset, 50)) + (total / 2 if is_crowded else 0.0)
     for mate, number, share in ((lone, chosen, own), (1, chosen_other, other_own)):
         table[primaries[mate]].role = RIVAL
         table[number].role, primaries[mate] = PRIMARY, number
-        doubt = 1 - share / (total + by_chance)
+        doubt = 1 - share / (total + untried)
         table[number].quality = 0 if doubt > 0.499 else min(round(phred(doubt)), MAX_MAPQ)
         if not is_pair:
             break
@@ -199,15 +203,18 @@ def _weigh_genome(
 
 
 @inline
-def _beyond_contig(reads: Reads, strands: Strands, inserts: Inserts, hits: Hits, hit: Record, primaries: Ints) -> float:
-    """What the bases past a contig's end, a mate's too, might have earned: they are no evidence against a genome."""
+def _unknown_gain(reads: Reads, strands: Strands, inserts: Inserts, hits: Hits, hit: Record, primaries: Ints) -> float:
+    """What bases over Ns or past a contig's end, a mate's too, might have earned. They tell against no genome."""
     before, after = overhang(strands, hit, length_of_read(reads, hit.read))
     rows = before + after
     if len(primaries) == 2 and strands.table[hit.strand, STRAND_END] - hit.start < _longest_insert(inserts):
         mate = primaries[1 - hit.read % 2, hit.genome]
         if mate == NONE or not is_proper_pair(strands, inserts, hit, hits.table[mate]):
             rows += length_of_read(reads, hit.read ^ 1)
-    return rows * _MATCH_GAIN + SPLIT_COST if rows else 0.0
+    unknown = 0
+    for at in range(hit.start, hit.end, _STEP):
+        unknown += count_ones(bits(load(strands.bases, at, _STEP) > N - 1) & (1 << min(hit.end - at, _STEP)) - 1)
+    return (rows + unknown) * _MATCH_GAIN + (SPLIT_COST if rows else 0.0)
 
 
 @inline
@@ -224,9 +231,9 @@ def _judge(reads: Reads, strands: Strands, inserts: Inserts, hits: Hits, verdict
     for hit in hits.table[verdict.first_hit : verdict.end_hit]:
         if hit.role >= PRIMARY and hit.genome == best:
             cost, expected = cost + hit.ideal - hit.score, expected + hit.expected_cost
-        elif hit.role >= PRIMARY:
+        elif hit.role >= PRIMARY and fits[hit.genome] < fits[best]:
             fits[hit.genome] = min(
-                fits[hit.genome] + _beyond_contig(reads, strands, inserts, hits, hit, primaries), fits[best]
+                fits[hit.genome] + _unknown_gain(reads, strands, inserts, hits, hit, primaries), fits[best]
             )
     # A read that fits even the best genome badly may come from sequence that none of them holds.
     misfit = max(cost - 1.25 * expected - 4 * math.sqrt(8 * expected + 16), 0.0)

@@ -10,6 +10,7 @@ from readwhence.formats.fasta import genome_name, read_fasta
 from readwhence.formats.stream import PathName
 from readwhence.mapping.words import sketch
 
+_SHORTEST_GAP = 10
 _FOUR_CODES = (np.arange(256)[:, None] >> np.arange(0, 8, 2) & 3).astype(np.uint8).view("<u4").ravel()
 
 
@@ -45,6 +46,11 @@ class Genome:
     @property
     def length(self) -> int:
         return sum(self.contig_lengths)
+
+    @property
+    def pieces(self) -> int:
+        """Its contigs, with scaffolds counted as cut at their gaps."""
+        return len(self.contig_lengths) + int(np.count_nonzero(self.ambiguous[1::3] >= _SHORTEST_GAP))
 
     def unambiguous_codes(self) -> Bytes:
         """Every base's code, with ambiguous ones as A."""

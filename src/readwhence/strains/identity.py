@@ -18,7 +18,7 @@ SEPARATING = 2.0  # nats: a read that favours one genome by this much counts as 
 
 _REGIONS, _LONGEST_REGION = 50, 100_000
 _MOST_PER_READ = 30.0
-_DRAFT_CONTIGS = 10
+_DRAFT_PIECES = 10
 
 
 def region_size(length: int) -> int:
@@ -50,7 +50,7 @@ class Contest(NamedTuple):
         is_shared = (self.evidence.fits[rows, self.genome] > ABSENT) & (self.evidence.fits[rows, rival] > ABSENT)
         for side, (genome, sign) in enumerate(((rival, 1), (self.genome, -1))):
             # Sequence that one genome lacks is mobile as often as not, and a draft may only seem to lack it.
-            if len(self.reference.genomes[genome].contig_names) < _DRAFT_CONTIGS:
+            if self.reference.genomes[genome].pieces < _DRAFT_PIECES:
                 lacking[side] = min((sign * margins[~is_shared]).clip(0).sum(), MOST_PER_REGION)
         rows, margins = rows[is_shared], margins[is_shared]
         # Support is counted on the map of the genome it favours: a plasmid is one region only there.
