@@ -1,5 +1,7 @@
 """The entry point, and the one place where failures become messages and exit codes."""
 
+import ctypes
+import gc
 import importlib
 import os
 import signal
@@ -84,7 +86,17 @@ def _stop(number: int, _: object) -> NoReturn:
     raise _Stopped(number)
 
 
+def _reuse_memory() -> None:
+    """Have glibc keep freed buffers for the next batch; the system would clear every page of them again."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt(trim_threshold, 256 << 20)
+        mallopt(mmap_threshold, 32 << 20)
+
+
 def main() -> NoReturn:
+    _reuse_memory()
+    gc.set_threshold(100_000)  # our data are arrays; collecting often would only rescan Numba's modules
     # Our threads are the only ones that --threads should have to count.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -1,9 +1,10 @@
 """Writing records to any number of BGZF files, in full blocks, with bounded memory and few descriptors."""
 
+import os
+import resource
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,9 +15,8 @@ from readwhence.engine.memory import copy_bytes
 from readwhence.engine.workers import Workers
 from readwhence.formats import bgzf
 
-_PENDING_BYTES = 600 << 20  # for all files together; beyond about 9,000 files, blocks get smaller
+_PENDING_BYTES = 1200 << 20  # for all files together; beyond about 19,000 files, blocks get smaller
 _SMALLEST_BLOCK = 1024
-_KEPT_OPEN = 100
 _BLOCKS_PER_TASK = 64
 
 Block = tuple[int, Bytes]  # a file, and content for it
@@ -47,18 +47,19 @@ def _distribute(records: Records, files: Ints, pending: Bytes, filled: Ints, ful
 
 class Outputs:
     def __init__(self, paths: Sequence[Path], workers: Workers) -> None:
-        self._paths, self._workers = paths, workers
+        self._paths, self._workers = [os.fspath(path) for path in paths], workers
+        self._most_open = min(resource.getrlimit(resource.RLIMIT_NOFILE)[0] % (1 << 31) // 2, 8192)
         size = min(max(_PENDING_BYTES // len(paths), _SMALLEST_BLOCK), bgzf.BLOCK_CONTENT)
         self._pending = np.empty((len(paths), size), np.uint8)
         self._filled = np.zeros(len(paths), np.int64)
-        self._open: dict[int, BinaryIO] = {}
-        self._closing = ExitStack()
+        self._open: dict[int, int] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._closing.close()
+        while self._open:
+            os.close(self._open.popitem()[1])
 
     def start_with(self, file: int, header: bytes) -> None:
         self._append(file, bgzf.compress(header))
@@ -95,13 +96,16 @@ class Outputs:
         return int(((self._filled[: len(added)] + added) // self._pending.shape[1]).sum())
 
     def _append(self, file: int, content: bytes) -> None:
-        if file not in self._open and len(self._open) < _KEPT_OPEN:
-            self._open[file] = self._closing.enter_context(self._paths[file].open("ab"))
-        if file in self._open:
-            self._open[file].write(content)
-        else:
-            with self._paths[file].open("ab") as opened:
-                opened.write(content)
+        """Bare descriptors, as thousands of samples mean an open and a close for every block."""
+        descriptor = self._open.get(file) or os.open(self._paths[file], os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+        if len(self._open) < self._most_open:
+            self._open[file] = descriptor
+        try:
+            while content:
+                content = content[os.write(descriptor, content) :]
+        finally:
+            if file not in self._open:
+                os.close(descriptor)
 
 
 def _in_tasks(blocks: list[Block]) -> Iterator[list[Block]]:

@@ -34,7 +34,7 @@ class Workers:
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """`work` on several items at once."""
-        return self._stage(work, items, at_once=2 * self.threads)
+        return self._stage(work, items, at_once=self.threads + 2)
 
     def in_turn(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """`work` on one item at a time, a step ahead of the consumer: for work that keeps state."""

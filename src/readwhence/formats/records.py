@@ -9,7 +9,7 @@ from readwhence.errors import InputError
 from readwhence.formats.batch import MAX_RECORD_BYTES
 from readwhence.formats.stream import RECOPY, Stream
 
-CHUNK_BYTES = 2 << 20
+CHUNK_BYTES = 4 << 20
 SOUND = 0  # the status of a parser that met no fault
 
 # (buffer, bytes in it, whether they are the last, rows to fill) -> (records, bytes used, status)
