@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from readwhence.engine.arrays import Bytes, Floats, Ints
+from readwhence.engine.arrays import Bytes, Floats, Ints, int64
 from readwhence.engine.dna import N
 from readwhence.engine.jit import helper, inline
 from readwhence.hmm.paths import DELETE, INSERT, MATCH, OUTSIDE, STATES, Alignment, add_step, reverse_steps
@@ -20,7 +20,14 @@ NOT_USED = -1
 # Scores are log odds against independent random bases, which gives a clipped base its price.
 _RANDOM_BASE = float(np.log(1 / 4))
 
-_SCORE, _SINCE_GENOME_GAP, _SINCE_READ_GAP = range(3)
+_PAIR_BITS = (1 << 32) - 1
+
+
+class _Cell(NamedTuple):
+    score: float
+    x_count: int
+    y_count: int
+    origin: int  # the state that the path came from
 
 
 class Tables(NamedTuple):
@@ -55,6 +62,50 @@ def _words(codes: Bytes, at: int, order: int) -> tuple[int, int]:
     return dense, spread
 
 
+@inline
+def _fetch(cells: Floats, lane: int, state: int) -> _Cell:
+    """A cell of the row above, as the origin of a step; lane -1 lies outside the band."""
+    if lane < 0:
+        return _Cell(-np.inf, 0, 0, int64(state))
+    at = (lane * STATES + state) * 3
+    return _Cell(cells[at], int(cells[at + 1]), int(cells[at + 2]), int64(state))
+
+
+@inline
+def _keep(cells: Floats, origins: Ints, lane: int, place: int, state: int, cell: _Cell) -> None:
+    at = (lane * STATES + state) * 3
+    cells[at], cells[at + 1], cells[at + 2] = cell.score, cell.x_count, cell.y_count
+    origins[place * STATES + state] = cell.origin
+
+
+@inline
+def _better(first: _Cell, second: _Cell) -> _Cell:
+    return second if second.score > first.score else first
+
+
+@inline
+def _match(tables: Tables, before: _Cell, pairs: int) -> _Cell:
+    """`pairs` is -1 if either base is an N."""
+    slot = pair_slot(min(before.x_count, before.y_count), pairs)
+    score = before.score + (0.0 if before.origin == BEGIN else tables.transitions[before.origin, MATCH])
+    score += 0.0 if pairs < 0 else tables.pairs[slot] - 2 * _RANDOM_BASE
+    return _Cell(score, min(before.x_count + 1, tables.order), min(before.y_count + 1, tables.order), before.origin)
+
+
+@inline
+def _insert(tables: Tables, before: _Cell, word: int) -> _Cell:
+    score = before.score + tables.transitions[before.origin, INSERT]
+    score += tables.gaps[INSERT, gap_slot(before.y_count, word)] - _RANDOM_BASE
+    return _Cell(score, 0, min(before.y_count + 1, tables.order), before.origin)
+
+
+@inline
+def _delete(tables: Tables, before: _Cell, code: int, word: int) -> _Cell:
+    score = before.score + tables.transitions[before.origin, DELETE]
+    score += 0.0 if code >= N else tables.gaps[DELETE, gap_slot(before.x_count, word)] - _RANDOM_BASE
+    return _Cell(score, min(before.x_count + 1, tables.order), 0, before.origin)
+
+
 @helper
 def align(
     tables: Tables, clips: tuple[float, float], read: Bytes, window: Bytes, band: Ints, rows: Floats, origins: Ints,
@@ -66,45 +117,39 @@ def align(
     V_X(i,j) = max over s of V_s(i,j-1) a_sX q(genome base | the last min(Xc, order) of them), and V_Y likewise.
     """
     width, order, last_row = rows.shape[1], tables.order, len(read) - 1
+    transitions, cells = tables.transitions, rows.reshape(-1)
     best_score, best_row, best_lane = -np.inf, 0, 0
     for row in range(last_row + 1):
-        cells, above = rows[row & 1], rows[1 - (row & 1)]
+        here, above = row % 2 * width, (1 - row % 2) * width
         moved = band[row] - band[row - 1] if row else width + 1
         read_word, read_pairs = _words(read, row, order)
         genome_word, genome_pairs = _words(window, band[row] - 1, order)
-        entry = tables.transitions[BEGIN, MATCH] - (clips[0] if row else 0.0)
+        entry = _Cell(transitions[BEGIN, MATCH] - (clips[0] if row else 0.0), 0, 0, BEGIN)
+        matched = deleted = _Cell(-np.inf, 0, 0, BEGIN)
         for lane in range(width):
             code = window[band[row] + lane]
             genome_word, genome_pairs = genome_word << 2 | code & 3, genome_pairs << 4 | code & 3
-            for state in range(STATES):
-                source = lane - 1 if state == DELETE else lane + moved - (state == MATCH)
-                top, origin, since_genome_gap, since_read_gap = -np.inf, BEGIN, 0, 0
-                for before in range(STATES + 1):
-                    if before == BEGIN and state == MATCH:
-                        score, x_count, y_count = entry, 0, 0
-                    elif before != BEGIN and 0 <= source < width and (MATCH in (before, state) or before == state):
-                        cell = cells[source, before] if state == DELETE else above[source, before]
-                        score = cell[_SCORE] + tables.transitions[before, state]
-                        x_count, y_count = int(cell[_SINCE_GENOME_GAP]), int(cell[_SINCE_READ_GAP])
-                    else:
-                        continue
-                    if state == DELETE:
-                        score += (
-                            0.0 if code >= N else tables.gaps[DELETE, gap_slot(x_count, genome_word)] - _RANDOM_BASE
-                        )
-                    elif state == INSERT:
-                        score += tables.gaps[INSERT, gap_slot(y_count, read_word)] - _RANDOM_BASE
-                    elif code < N and read[row] < N:
-                        pairs = genome_pairs << 2 | read_pairs
-                        score += tables.pairs[pair_slot(min(x_count, y_count), pairs)] - 2 * _RANDOM_BASE
-                    if score > top:
-                        top, origin, since_genome_gap, since_read_gap = score, before, x_count, y_count
-                cell = cells[lane, state]
-                cell[_SCORE] = -np.inf if code >= OUTSIDE else top
-                cell[_SINCE_GENOME_GAP] = 0 if state == INSERT else min(since_genome_gap + 1, order)
-                cell[_SINCE_READ_GAP] = 0 if state == DELETE else min(since_read_gap + 1, order)
-                origins[(row * width + lane) * STATES + state] = origin
-            score = cells[lane, MATCH, _SCORE] + tables.transitions[MATCH, END] - (clips[1] if row < last_row else 0.0)
+
+            opened = _delete(tables, _Cell(matched.score, matched.x_count, 0, MATCH), code, genome_word)
+            deleted = _better(
+                opened, _delete(tables, _Cell(deleted.score, deleted.x_count, 0, DELETE), code, genome_word)
+            )
+            source = above + lane + moved if lane + moved < width else -1
+            opened = _insert(tables, _fetch(cells, source, MATCH), read_word)
+            inserted = _better(opened, _insert(tables, _fetch(cells, source, INSERT), read_word))
+            source = above + lane + moved - 1 if 0 < lane + moved <= width else -1
+            pairs = -1 if max(code, read[row]) >= N else (genome_pairs << 2 | read_pairs) & _PAIR_BITS
+            matched = _match(tables, _fetch(cells, source, MATCH), pairs)
+            matched = _better(matched, _match(tables, _fetch(cells, source, INSERT), pairs))
+            matched = _better(matched, _match(tables, _fetch(cells, source, DELETE), pairs))
+            matched = _better(matched, _match(tables, entry, pairs))
+            if code >= OUTSIDE:
+                matched = inserted = deleted = _Cell(-np.inf, 0, 0, BEGIN)
+
+            _keep(cells, origins, here + lane, row * width + lane, MATCH, matched)
+            _keep(cells, origins, here + lane, row * width + lane, INSERT, inserted)
+            _keep(cells, origins, here + lane, row * width + lane, DELETE, deleted)
+            score = matched.score + transitions[MATCH, END] - (clips[1] if row < last_row else 0.0)
             if score > best_score:
                 best_score, best_row, best_lane = score, row, lane
 
