@@ -139,18 +139,22 @@ def _next_piece(hits: Hits, first_hit: int, row: int) -> int:
 
 @inline
 def _join_pieces(costs: Costs, strands: Strands, hits: Hits, first_hit: int, length: int) -> int:
-    """Join what can be joined, drop pieces that are not worth a split, and return the primary."""
-    left = primary = _next_piece(hits, first_hit, 0)
+    """Join what can be joined, drop pieces that are not worth a split, and make the best one the primary."""
+    left, primary = _next_piece(hits, first_hit, 0), NONE
     while left != NONE:
         hit, right = hits.table[left], _next_piece(hits, first_hit, hits.table[left].end_row)
         if right != NONE and _join(hits, hit, hits.table[right]):
             price_clips(costs, strands, hit, length)
             continue
-        if hit.role == PRIMARY:
-            primary = left
-        elif hit.score < SPLIT_COST + LEAST_FIT / 4:
+        if hit.role == SUPPLEMENTARY and hit.score < SPLIT_COST + LEAST_FIT / 4:
             hit.role = DISCARDED
+        elif primary == NONE or hit.fit > hits.table[primary].fit:
+            primary = left
         left = right
+    if hits.table[primary].role == SUPPLEMENTARY:  # a lighter chain made the better piece
+        for hit in hits.table[first_hit : hits.state[HIT_COUNT]]:
+            hit.role = SUPPLEMENTARY if hit.role >= PRIMARY else DISCARDED
+        hits.table[primary].role = PRIMARY
     return primary
 
 

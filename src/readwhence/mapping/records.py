@@ -5,21 +5,19 @@ from typing import NamedTuple
 import numpy as np
 
 from readwhence.engine.arrays import SLACK, Bytes, Ints, Record, int64
-from readwhence.engine.dna import LETTERS, N
-from readwhence.engine.jit import helper, inline, kernel
-from readwhence.engine.memory import poke, trailing_zeros
+from readwhence.engine.jit import inline, kernel
+from readwhence.engine.memory import poke
 from readwhence.engine.text import put_byte, put_integer
-from readwhence.engine.vectors import bits, load, reverse
 from readwhence.formats import bam
 from readwhence.formats.batch import FLAG, LENGTH, TAGS, TAGS_END, Batch, Mates
 from readwhence.formats.sam import Names, put_name
 from readwhence.hmm.model import Inserts
-from readwhence.hmm.paths import DELETE, INSERT, MATCH, length_of, state_of
-from readwhence.hmm.reads import Reads
 from readwhence.mapping.chains import NONE
-from readwhence.mapping.fragments import Verdicts, is_proper_pair
-from readwhence.mapping.hits import PRIMARY, RIVAL, SUPPLEMENTARY, Hits, length_of_read
+from readwhence.mapping.cigar import clips_of, forward_steps, put_cigar, put_differences, put_step
+from readwhence.mapping.fragments import Verdicts
+from readwhence.mapping.hits import PRIMARY, RIVAL, SUPPLEMENTARY, length_of_read
 from readwhence.mapping.mapper import Placed
+from readwhence.mapping.pairs import is_proper_pair
 from readwhence.mapping.pieces import LEAST_FIT
 from readwhence.mapping.reference import STRAND_START, Strands, forward_span
 
@@ -27,9 +25,8 @@ _WRITTEN = ("NM", "MD", "AS", "SA", "CG", "RG", "gn", "gq", "gc")
 _NM, _MD, _AS, _SA, _CG, _RG, _GN, _GQ, _GC = map(bam.tag_code, _WRITTEN)
 _OF_AN_EARLIER_ALIGNMENT = ("XS", "XA", "MC", "MQ", "UQ", "ms", "nn", "tp", "cm", "s1", "s2", "de", "rl", "cs")
 _DROPPED = np.array([bam.tag_code(name) for name in (*_WRITTEN, *_OF_AN_EARLIER_ALIGNMENT) if name != "RG"])
-_CARET, _COMMA, _SEMICOLON, _PLUS, _MINUS = b"^,;+-"
+_COMMA, _SEMICOLON, _PLUS, _MINUS = b",;+-"
 _BYTES_PER_LISTED_PIECE = 80
-_STEP = 32
 
 
 class Layout(NamedTuple):
@@ -45,98 +42,15 @@ class Layout(NamedTuple):
 
 
 @inline
-def _letter(strands: Strands, ambiguous: Ints, place: int) -> int:
-    if strands.bases[place] < N:
-        return LETTERS[strands.bases[place]]
-    low, high = 0, len(ambiguous)
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if ambiguous[middle, 0] <= place else (low, middle)
-    return ambiguous[low, 2]
-
-
-@inline
-def _forward_steps(reads: Reads, strands: Strands, hits: Hits, hit: Record, steps: Ints) -> None:
-    """A hit's path along the forward strand, with each gap as far left as it can go, as variant callers expect."""
-    contig, place, _ = forward_span(strands, hit)
-    is_reversed, start = contig != hit.strand, reads.bounds[hit.read, 0]
-    row, direction = (start + hit.end_row - 1, -1) if is_reversed else (start + hit.first_row, 1)
-    for index in range(hit.steps):
-        steps[index] = hits.steps[hit.first_step + (hit.steps - 1 - index if is_reversed else index)]
-    for index in range(hit.steps):
-        state, length, moved = state_of(steps[index]), length_of(steps[index]), 0
-        if state != MATCH and state_of(steps[index - 1]) == MATCH and state_of(steps[index + 1]) == MATCH:
-            codes, at, way = (strands.bases, place, 1) if state == DELETE else (reads.codes, row, direction)
-            while moved + 1 < length_of(steps[index - 1]):
-                if codes[at - way * (moved + 1)] != codes[at + way * (length - moved - 1)]:
-                    break
-                moved += 1
-            steps[index - 1] -= moved << 4
-            steps[index + 1] += moved << 4
-        row += direction * (length * (state != DELETE) - moved)
-        place += length * (state != INSERT) - moved
-
-
-@inline
-def _clips(hit: Record, read_length: int, is_reversed: bool) -> tuple[int, int]:
-    before, after = int64(hit.first_row), read_length - hit.end_row
-    return (after, before) if is_reversed else (before, after)
-
-
-@inline
-def _put_step(out: Bytes, at: int, length: int, operation: int) -> int:
-    return poke(out, at, np.uint32(length << 4 | operation)) if length else at
-
-
-@helper
-def _put_cigar(out: Bytes, at: int, steps: Ints, clips: tuple[int, int]) -> int:
-    at = _put_step(out, at, clips[0], bam.SOFT_CLIPPED)
-    for step in steps:
-        at = poke(out, at, step)
-    return _put_step(out, at, clips[1], bam.SOFT_CLIPPED)
-
-
-@helper
-def _put_differences(
-    out: Bytes, at: int, reads: Reads, strands: Strands, ambiguous: Ints, hit: Record, steps: Ints
-) -> tuple[int, int]:
-    """The text of an MD tag, and the edit distance."""
-    contig, place, _ = forward_span(strands, hit)
-    is_reversed, start = contig != hit.strand, reads.bounds[hit.read, 0]
-    done, matching_since, edits = 0, place, 0
-    for step in steps:
-        state, length = state_of(step), length_of(step)
-        for offset in range(0, length if state == MATCH else 0, _STEP):
-            if is_reversed:
-                codes = reverse(load(reads.codes, start + hit.end_row - done - offset - _STEP, _STEP)) ^ 3
-            else:
-                codes = load(reads.codes, start + hit.first_row + done + offset, _STEP)
-            differing = bits((codes != load(strands.bases, place + offset, _STEP)) | (codes > N - 1))
-            differing &= (1 << min(length - offset, _STEP)) - 1
-            while differing:
-                site, differing = place + offset + trailing_zeros(differing), differing & (differing - 1)
-                at = put_byte(out, put_integer(out, at, site - matching_since), _letter(strands, ambiguous, site))
-                matching_since, edits = site + 1, edits + 1
-        if state == DELETE:
-            at = put_byte(out, put_integer(out, at, place - matching_since), _CARET)
-            for site in range(place, place + length):
-                at = put_byte(out, at, _letter(strands, ambiguous, site))
-            matching_since = place + length
-        done, place = done + length * (state != DELETE), place + length * (state != INSERT)
-        edits += length * (state != MATCH)
-    return put_integer(out, at, place - matching_since), edits
-
-
-@inline
 def _put_piece(out: Bytes, at: int, placed: Placed, strands: Strands, layout: Layout, hit: Record, steps: Ints) -> int:
     """One entry of an SA tag. Its CIGAR gives only the spans, with one gap for their difference."""
     contig, start, end = forward_span(strands, hit)
-    _forward_steps(placed.reads, strands, placed.hits, hit, steps)
-    _, edits = _put_differences(out, at, placed.reads, strands, layout.ambiguous, hit, steps[: hit.steps])
+    forward_steps(placed.reads, strands, placed.hits, hit, steps)
+    _, edits = put_differences(out, at, placed.reads, strands, layout.ambiguous, hit, steps[: hit.steps])
     at = put_byte(out, put_name(out, at, layout.contigs, contig), _COMMA)
     at = put_byte(out, put_integer(out, at, start - strands.table[contig, STRAND_START] + 1), _COMMA)
     at = put_byte(out, put_byte(out, at, _PLUS if contig == hit.strand else _MINUS), _COMMA)
-    before, after = _clips(hit, length_of_read(placed.reads, hit.read), contig != hit.strand)
+    before, after = clips_of(hit, length_of_read(placed.reads, hit.read), contig != hit.strand)
     rows, columns = hit.end_row - hit.first_row, end - start
     lengths = (before, min(rows, columns), rows - columns, columns - rows, after)
     for index, operation in enumerate((bam.SOFT_CLIPPED, bam.ALIGNED, bam.INSERTED, bam.DELETED, bam.SOFT_CLIPPED)):
@@ -216,19 +130,19 @@ def _put_record(
     clips, path, is_cigar_a_tag = (0, 0), steps[:0], False
     if number != NONE:
         hit = table[number]
-        _forward_steps(placed.reads, strands, placed.hits, hit, steps)
-        clips, path = _clips(hit, fields[LENGTH], is_reversed), steps[: hit.steps]
+        forward_steps(placed.reads, strands, placed.hits, hit, steps)
+        clips, path = clips_of(hit, fields[LENGTH], is_reversed), steps[: hit.steps]
         is_cigar_a_tag = hit.steps + 2 > bam.MAX_CIGAR_SIZE
         if is_cigar_a_tag:
-            at = _put_step(out, _put_step(out, at, fields[LENGTH], bam.SOFT_CLIPPED), hit.end - hit.start, bam.SKIPPED)
+            at = put_step(out, put_step(out, at, fields[LENGTH], bam.SOFT_CLIPPED), hit.end - hit.start, bam.SKIPPED)
         else:
-            at = _put_cigar(out, at, path, clips)
+            at = put_cigar(out, at, path, clips)
         poke(out, record + bam.AT_CIGAR_SIZE, np.uint16((at - cigar) // 4))
         out[record + bam.AT_MAPQ] = 0 if flag & bam.SECONDARY else hit.quality
     at = bam.put_read(out, at, batch, fragment, is_reversed)
     if number != NONE:
         hit = table[number]
-        at, edits = _put_differences(
+        at, edits = put_differences(
             out, bam.put_tag(out, at, _MD, bam.TEXT), placed.reads, strands, layout.ambiguous, hit, path
         )
         at = bam.put_integer_tag(out, put_byte(out, at, 0), _NM, edits)
@@ -248,7 +162,7 @@ def _put_record(
     at = bam.copy_tags_except(out, at, batch.data, fields[TAGS], fields[TAGS_END], _DROPPED)
     if is_cigar_a_tag:
         count = put_byte(out, bam.put_tag(out, at, _CG, bam.ARRAY), bam.UINT32)
-        at = _put_cigar(out, count + 4, path, clips)
+        at = put_cigar(out, count + 4, path, clips)
         poke(out, count, np.uint32((at - count) // 4 - 1))
     return bam.end_record(out, record, at)
 

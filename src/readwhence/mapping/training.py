@@ -18,8 +18,8 @@ from readwhence.hmm.paper import PaperModel
 from readwhence.hmm.paths import END_ROW, FIRST_ROW, FIRST_STEP, READ, Paths
 from readwhence.hmm.reads import Reads
 from readwhence.mapping.chains import NONE
-from readwhence.mapping.fragments import LONGEST_INSERT
 from readwhence.mapping.mapper import Mapper, Placed
+from readwhence.mapping.pairs import LONGEST_INSERT
 from readwhence.mapping.reference import Reference
 
 log = logging.getLogger(__name__)
