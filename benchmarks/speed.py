@@ -55,6 +55,7 @@ def demux(bench):
         table.add("readwhence", our_demux(bench, folder), partial(size_against_gzip, table.output))
         floor = [sys.executable, Path(__file__).with_name("isal_floor.py"), bench.threads, table.output]
         table.add("isal: inflate and deflate only", [*floor, *sorted(folder.glob("*.gz"), reverse=True)])
+        table.add("readwhence, on cutadapt's input", our_demux(bench, pool(bench, reads, indices_in="inline")))
         for peer in bench.present("cutadapt", "demuxbyname.sh", "fastq-multx"):
             table.add_peer(peer, partial(peer_demux, bench, peer), reads)
 
@@ -108,7 +109,7 @@ def map_long(bench):
 
 
 def map_variants(bench):
-    panel, count = real_panel(bench, *K12), bench.count(1_000_000)
+    panel, count = real_panel(bench, *K12), bench.count(2_000_000)
     inputs = panel.index(), *dh10b_reads(bench, "ion", count)
     with Timings(bench, f"map and strains: {count:,} Ion reads") as table:
         table.add("map", bench.ours("map", *inputs))
@@ -116,7 +117,13 @@ def map_variants(bench):
         table.add("strains", bench.ours("strains", *inputs, "-o", table.output))
         call = f"import readwhence, sys; readwhence.call_strains(*sys.argv[1:], threads={bench.threads})"
         table.add("call_strains, from Python", [sys.executable, "-c", call, *inputs])
-        table.add("map --kind varhmm", bench.ours("map", *inputs, "--kind", "varhmm"))
+
+
+def map_varhmm(bench):
+    panel, count = real_panel(bench, *K12), bench.count(500_000)
+    with Timings(bench, f"The paper's model: {count:,} Ion reads") as table:
+        reads = dh10b_reads(bench, "ion", count)
+        table.add("map --kind varhmm", bench.ours("map", panel.index(), *reads, "--kind", "varhmm"))
         for peer in bench.present("bowtie2"):
             table.add_peer(peer, lambda n: map_command(panel, "bowtie2", dh10b_reads(bench, "ion", n)), count)
 
@@ -211,6 +218,7 @@ CASES = {
     "map-illumina": partial(map_short, "illumina"),
     "map-long": map_long,
     "map-variants": map_variants,
+    "map-varhmm": map_varhmm,
     "map-avx2": map_avx2,
     "thousand": thousand_genomes,
     "run": whole_run,

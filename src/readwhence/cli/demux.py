@@ -8,11 +8,11 @@ import click
 
 from readwhence.cli import options
 from readwhence.cli.options import INPUT_FILE, Command
+from readwhence.formats.platforms import PLATFORMS
 
 if TYPE_CHECKING:
     from readwhence.demux import DemuxResult, DemuxSettings
 
-_PLATFORMS = ("ILLUMINA", "IONTORRENT", "DNBSEQ", "ELEMENT", "ULTIMA", "SINGULAR", "ONT", "PACBIO")
 _FILES = {
     "r1": "Read 1. Repeat the file options for several lanes.",
     "r2": "Read 2.",
@@ -74,7 +74,7 @@ def demux_options(sheet_required: bool = True) -> Callable[[Command], Command]:
         ),
         click.option(
             "--platform",
-            type=click.Choice(_PLATFORMS, case_sensitive=False),
+            type=click.Choice(PLATFORMS, case_sensitive=False),
             metavar="NAME",
             help="Platform for BAM read groups, such as ILLUMINA.  [default: as the reads show]",
         ),

@@ -15,6 +15,7 @@ from readwhence.demux.source import Source
 from readwhence.engine.dna import N, encode, reverse_complement
 from readwhence.errors import InputError
 from readwhence.formats.batch import LENGTH
+from readwhence.formats.platforms import platform_of
 from readwhence.formats.read_structure import (
     BARCODE,
     SKIP,
@@ -102,10 +103,7 @@ def _find_indices(
 def _platform(sheet: Sheet, source: Source, reads: Reads | None) -> str:
     if source.bam_header and (stated := re.search(r"^@RG.*\tPL:(\w+)", source.bam_header.text, re.MULTILINE)):
         return stated[1].upper()
-    name = reads[R1].name(0) if reads else ""
-    if sheet.is_ion_torrent or re.fullmatch(r"\w{5}:\d+:\d+", name):
-        return "IONTORRENT"
-    return "ILLUMINA" if re.search(r"(:\d+){4}", name) else ""
+    return "IONTORRENT" if sheet.is_ion_torrent else (reads and platform_of(reads[R1].name(0))) or ""
 
 
 def _stated_structures(

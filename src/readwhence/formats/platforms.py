@@ -3,7 +3,7 @@
 import re
 
 _NAMES = {
-    "ILLUMINA": r"[\w-]+(:\d+:[\w-]+)?:\d+:\d+:\d+:\d+([:#/].*)?",
+    "ILLUMINA": r"[\w-]+(:\d+:[\w-]+)?:\d+:\d+:\d+:\d+(\D.*)?",
     "IONTORRENT": r"[0-9A-Z]{5}:\d+:\d+",
     "ONT": r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(_.*)?",
     "PACBIO": r"m\d\w+/\d+/.+",
