@@ -111,6 +111,15 @@ def test_duplicates_of_a_few_stray_reads_make_no_call(lab):
 
 
 @both_platforms
+def test_four_strains_each_get_their_share(lab, platform):
+    genomes = {f"g{n}": lab.relative(200, n) for n in range(5)}
+    parts = [(genomes[f"g{n}"], n + 1) for n in range(4)]
+    rows = lab.call(lab.references(**genomes), *parts, depth=20, platform=platform)
+    assert answers(rows) == [("present", f"g{n}") for n in (3, 2, 1, 0)]
+    assert [row.abundance for row in rows] == pytest.approx([0.4, 0.3, 0.2, 0.1], abs=0.02)
+
+
+@both_platforms
 def test_a_draft_beats_a_complete_relative(lab, platform):
     truth = lab.relative(8, 1)
     draft = [Contig(f"c{start}", truth[0].letters[start : start + 2500]) for start in range(0, 150_000, 3000)]

@@ -120,6 +120,11 @@ class Species:
             others = [other for other in chosen if other != genome]
             if others and self._fit(list(chosen))[1] - self._fit(others)[1] < needed:
                 del chosen[genome]
+        # A strain's sites were first weighed with those that it shares with strains found after it.
+        for genome, test in list(chosen.items()) if len(chosen) > 2 else ():
+            if test:
+                alone = self._weigh(genome, [other for other in chosen if other != genome])
+                chosen[genome] = alone._replace(gain=test.gain)
         return chosen
 
     def _amounts(self, chosen: dict[int, Mixed | None]) -> tuple[Floats, Floats]:
@@ -134,7 +139,7 @@ class Species:
         covariance = log_covariance(likelihoods[:, genomes], counts, reads)
         tests = [test for test in chosen.values() if test]
         shares = np.array([test.frequency for test in tests])
-        if len(tests) == len(chosen) - 1 > 0 and shares.sum() < 0.95:
+        if len(tests) == len(chosen) - 1 > 0 and shares.sum() < 0.95 and shares.all():
             copies = reads / self._lengths[genomes]
             variances = np.array([(1 - test.frequency) / max(test.reads, 1) for test in tests])
             if (np.abs(np.log(copies[1:] / copies.sum() / shares)) > 3 * np.sqrt(variances) + 0.1).any():
