@@ -120,6 +120,18 @@ def test_four_strains_each_get_their_share(lab, platform):
 
 
 @both_platforms
+@pytest.mark.parametrize(("depth", "copies"), [(0.1, 5), (0.5, 30)])
+def test_duplicates_do_not_hide_a_strain(lab, platform, depth, copies):
+    a, b = lab.relative(200, 1), lab.relative(200, 2)
+    reads = lab.reads((a, 1), depth=depth, platform=platform)
+    for path in reads:
+        path.write_bytes(path.read_bytes() * copies)
+    (row,) = readwhence.call_strains(lab.references(a=a, b=b), *reads).findings
+    assert (row.status, row.strain) == ("present", "a")
+    assert row.breadth == pytest.approx(1 - np.exp(-depth), rel=0.25)
+
+
+@both_platforms
 def test_a_draft_beats_a_complete_relative(lab, platform):
     truth = lab.relative(8, 1)
     draft = [Contig(f"c{start}", truth[0].letters[start : start + 2500]) for start in range(0, 150_000, 3000)]

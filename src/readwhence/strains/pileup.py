@@ -10,7 +10,7 @@ import numpy as np
 from readwhence.engine.arrays import Floats, Ints
 from readwhence.hmm.context import ALTERNATIVES, ERRORS, TRANSITION, TRANSVERSION
 from readwhence.mapping.reference import Strands
-from readwhence.strains.evidence import Evidence, forward_spans, mismatches_of
+from readwhence.strains.evidence import Evidence, distinct_fragments, forward_spans, mismatches_of
 
 ALLELE_BITS = 2  # a site is a forward place << ALLELE_BITS | a base other than the genome's
 
@@ -54,9 +54,8 @@ class Pileup:
 
     @classmethod
     def of(cls, evidence: Evidence, strands: Strands, rows: Ints, genome: int, rates: Floats) -> "Pileup":
-        places = evidence.starts[:, :, genome][rows].astype(np.int64)
-        _, distinct = np.unique(places[:, 0] << 32 | places[:, -1], return_index=True)
-        rows, places = rows[distinct], places[distinct].ravel()
+        rows = rows[distinct_fragments(evidence, rows, genome)]
+        places = evidence.starts[:, :, genome][rows].astype(np.int64).ravel()
         starts, ends = forward_spans(evidence, strands, rows, genome)
         ends = np.where(evidence.is_unique[:, :, genome][rows], ends, starts)
         if starts.shape[1] == 2:

@@ -8,7 +8,7 @@ import numpy as np
 
 from readwhence.engine.arrays import Flags, Floats, Ints
 from readwhence.mapping.reference import Reference
-from readwhence.strains.evidence import ABSENT, Evidence, forward_spans
+from readwhence.strains.evidence import ABSENT, Evidence, distinct_fragments, forward_spans
 from readwhence.strains.identity import SEPARATING, Contest, region_size, settle
 from readwhence.strains.mixture import (
     MOST_EVIDENCE,
@@ -67,7 +67,8 @@ class Species:
         bins = places.clip(0) // (4 * span)
         counts = np.bincount(bins[on_lead])
         is_kept = ~on_lead | (counts <= _PILED_UP * (np.median(counts[counts > 0]) + 2))[bins]
-        places = places[on_lead & is_kept]
+        # Duplicates cover nothing new, and must not raise what is expected of the others.
+        places = places[on_lead & is_kept][distinct_fragments(self.sample.evidence, rows[on_lead & is_kept], self.lead)]
         width = int(np.clip(3 * length / len(places), min(span, length / 50), length / 50)) + 1
         hit, by_chance = np.count_nonzero(np.bincount(places // width)), -np.expm1(-len(places) * width / length)
         return rows[is_kept], bool(hit >= max(_LEAST_BREADTH * by_chance * length / width, LEAST_READS * 0.7))
