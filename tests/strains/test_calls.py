@@ -132,6 +132,16 @@ def test_duplicates_do_not_hide_a_strain(lab, platform, depth, copies):
 
 
 @both_platforms
+@pytest.mark.parametrize("share", [0.5, 0.2])
+def test_a_known_strain_is_not_given_the_snps_of_a_novel_one_beside_it(lab, platform, share):
+    known, other, novel = lab.relative(200, 1), lab.relative(200, 2), lab.relative(1500, 3)
+    db = lab.references(known=known, other=other)
+    rows = {row.strain: row for row in lab.call(db, (known, share), (novel, 1 - share), depth=20, platform=platform)}
+    assert sorted(answers(rows.values())) == [("novel", "other"), ("present", "known")]
+    assert rows["known"].snp_distance <= 10
+
+
+@both_platforms
 def test_a_draft_beats_a_complete_relative(lab, platform):
     truth = lab.relative(8, 1)
     draft = [Contig(f"c{start}", truth[0].letters[start : start + 2500]) for start in range(0, 150_000, 3000)]

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from readwhence.engine.arrays import Flags
-from readwhence.strains.evidence import LENGTH
+from readwhence.engine.arrays import Flags, Ints
+from readwhence.strains.evidence import LENGTH, forward_spans
+from readwhence.strains.identity import Contest
 from readwhence.strains.mixture import MOST_EVIDENCE
+from readwhence.strains.pileup import ALLELE_BITS
 from readwhence.strains.species import LEAST_READS, Member, Sample, Species, species_in
 
 PRESENT, AMBIGUOUS, NOVEL, CARRYOVER, NO_FINDING = "present", "ambiguous", "novel", "carryover", "none"
@@ -16,6 +18,7 @@ DEFAULT_NOVEL_DISTANCE = 100
 
 _SPECIES_DIVERGENCE = 0.075
 _OWN_READ = 0.85  # a read is a strain's own, for measuring its distance, when it is this probable
+_LEAST_OF_SHARE = 0.25  # a strain is seen at a site when so much of its share of the reads there shows its allele
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,30 @@ def _plausible(probabilities: dict[int, float]) -> list[int]:
     return list(probabilities)[: 1 if values[0] >= SURE else np.count_nonzero(values >= least)]
 
 
+def _own_rows(species: Species, contest: Contest) -> Ints:
+    """The reads that are a strain's own, and not those of the sample's other strains.
+
+    Another strain may be novel, and lack alleles of the reference that stands for it. Its reads there seem to be
+    this strain's. So a read must cover mostly sites where the other strain is seen to differ.
+    """
+    sample, genome, most_odds = species.sample, contest.genome, 1 / _OWN_READ - 1
+    fits = sample.evidence.fits[:, [genome, *contest.others]][species.rows].clip(-10 * MOST_EVIDENCE)
+    against = np.exp((fits[:, 1:] - fits[:, :1]).clip(max=MOST_EVIDENCE)) @ contest.odds_of_others
+    rows, shares = species.rows[against < most_odds], contest.odds_of_others / (1 + contest.odds_of_others.sum())
+    if not len(common := np.flatnonzero(contest.odds_of_others >= most_odds)):
+        return rows
+    everyone = species.pileup if genome == species.lead else species.pile(species.rows, genome)
+    for other in common:
+        sites = np.sort(sample.differences(genome)[contest.others[other]])
+        showing = np.searchsorted(everyone.sites, sites, "right") - np.searchsorted(everyone.sites, sites)
+        places = sites >> ALLELE_BITS
+        is_seen = showing > _LEAST_OF_SHARE * shares[other] * everyone.depth(places)
+        votes = np.append(0, np.cumsum(np.where(is_seen, 1, -1)))
+        starts, ends = forward_spans(sample.evidence, sample.reference.strands, rows, genome)
+        rows = rows[(votes[np.searchsorted(places, ends)] - votes[np.searchsorted(places, starts)]).sum(axis=1) > 0]
+    return rows
+
+
 def _call(species: Species, member: Member, novel_distance: float) -> Call | None:
     sample, contest = species.sample, member.contest
     names, length = (
@@ -65,9 +92,7 @@ def _call(species: Species, member: Member, novel_distance: float) -> Call | Non
         sample.reference.genomes[contest.genome].length,
     )
     if contest.others or contest.genome != species.lead:
-        fits = sample.evidence.fits[:, [contest.genome, *contest.others]][species.rows].clip(-10 * MOST_EVIDENCE)
-        against = np.exp((fits[:, 1:] - fits[:, :1]).clip(max=MOST_EVIDENCE)) @ contest.odds_of_others
-        pileup = species.pile(species.rows[against < 1 / _OWN_READ - 1], contest.genome)
+        pileup = species.pile(_own_rows(species, contest), contest.genome)
     else:
         pileup = species.pileup
     distance = pileup.distance(length)
