@@ -142,6 +142,15 @@ def test_a_known_strain_is_not_given_the_snps_of_a_novel_one_beside_it(lab, plat
 
 
 @both_platforms
+@pytest.mark.parametrize(("share", "depth"), [(0.5, 5), (0.8, 20)])
+def test_a_novel_strain_beside_a_known_one_gets_its_share(lab, platform, share, depth):
+    known, other, novel = lab.relative(200, 1), lab.relative(200, 2), lab.relative(1500, 3)
+    db = lab.references(known=known, other=other)
+    rows = lab.call(db, (known, share), (novel, 1 - share), depth=depth, platform=platform)
+    assert {row.strain: row.abundance for row in rows} == pytest.approx({"known": share, "other": 1 - share}, abs=0.06)
+
+
+@both_platforms
 def test_a_draft_beats_a_complete_relative(lab, platform):
     truth = lab.relative(8, 1)
     draft = [Contig(f"c{start}", truth[0].letters[start : start + 2500]) for start in range(0, 150_000, 3000)]

@@ -88,11 +88,16 @@ def weigh_mixture(pileup: Pileup, sites: Ints, region: int, least_chance: float)
 
     unmixed = absent + _FIXED_SHARES[:, None] * (fixed - absent)
     choice, single = best_of(unmixed)
-    trials = [best_of(share * mixed + (1 - share) * unmixed[rest]) for share in _MIXED_SHARES for rest in {0, choice}]
-    frequency, double = max(trials, key=lambda trial: trial[1].sum())
+    trials = [
+        (*best_of(share * mixed + (1 - share) * unmixed[rest]), share)
+        for share in _MIXED_SHARES
+        for rest in {0, choice}
+    ]
+    frequency, double, mixed_share = max(trials, key=lambda trial: trial[1].sum())
     by_region = np.bincount(((sites - sites[0]) >> ALLELE_BITS) // region, double - single)
-    is_mixed = mixed[frequency] > 0.01 * np.maximum(absent, fixed)
-    share = showing[is_mixed].sum() / max(depths[is_mixed].sum(), 1)
+    # Sites count by their chance of being mixed: those whose allele the strain lacks would dilute its share.
+    weights = mixed_share * mixed[frequency] / np.exp(double)
+    share = weights @ showing / max(weights @ depths, 1)
     strongest = np.convolve(by_region, [1, 1]).max()
     estimate = share if share > 0.02 else _FREQUENCIES[frequency]
-    return Mixed(float(by_region.sum() - max(strongest, 0)), float(estimate), int(showing[is_mixed].sum()))
+    return Mixed(float(by_region.sum() - max(strongest, 0)), float(estimate), round(weights @ showing))
