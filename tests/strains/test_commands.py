@@ -119,6 +119,15 @@ def test_faults_of_a_sample_list_come_in_one_message(cli, lab, pair, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_paired_bam_and_single_reads_are_not_one_sample(cli, lab, pair, tmp_path):
+    db, a, _ = pair
+    cli("map", db, *lab.reads((a, 1), depth=0.5, platform="illumina"), "-o", tmp_path / "pairs.bam")
+    (single,) = lab.reads((a, 1), depth=0.5, name="single")
+    (tmp_path / "list.csv").write_text(f"sample,fastq_1\nx,pairs.bam\nx,{single}\n")
+    message = cli("run", "--samples", tmp_path / "list.csv", "--db", db, "-o", tmp_path / "out", code=1).err
+    assert single.name in message and "both single and paired" in message
+
+
 def test_demo_finds_its_truth_and_can_be_repeated(cli, tmp_path):
     for _ in range(2):
         assert "truth" in cli("demo", tmp_path / "demo").err

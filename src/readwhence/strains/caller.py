@@ -13,6 +13,7 @@ import numpy as np
 
 from readwhence.engine.arrays import Ints
 from readwhence.engine.workers import Workers
+from readwhence.errors import InputError
 from readwhence.formats.batch import LENGTH, Mates
 from readwhence.formats.reads import ReadFiles
 from readwhence.formats.stream import STANDARD_STREAM, PathName
@@ -37,9 +38,14 @@ _MOST_DIVERGENCE = 0.001
 
 
 def batches_of(file_sets: FileSets, workers: Workers, task: str) -> Iterator[Mates]:
+    layouts = set()
     for paths in file_sets:
         with ReadFiles(paths) as files:
-            yield from files.batches(workers, task)
+            for mates in files.batches(workers, task):
+                layouts.add(len(mates))
+                if len(layouts) > 1:  # a table cannot show this of BAM files
+                    raise InputError("the sample has both single and paired reads", "Name them apart.", file=paths[0])
+                yield mates
 
 
 @contextmanager
