@@ -128,6 +128,13 @@ def test_a_paired_bam_and_single_reads_are_not_one_sample(cli, lab, pair, tmp_pa
     assert single.name in message and "both single and paired" in message
 
 
+@pytest.mark.parametrize("option", [["--phred64"], ["--r1-structure", "8M+T"], ["--format", "bam"], ["--r1", "-"]])
+def test_options_of_a_pool_are_not_ignored_beside_samples(cli, pair, tmp_path, option):
+    (tmp_path / "list.csv").touch()
+    message = cli("run", "--samples", tmp_path / "list.csv", "--db", pair[0], "-o", tmp_path / "o", *option, code=2).err
+    assert f"{option[0]} goes with --sheet" in message
+
+
 def test_demo_finds_its_truth_and_can_be_repeated(cli, tmp_path):
     for _ in range(2):
         assert "truth" in cli("demo", tmp_path / "demo").err

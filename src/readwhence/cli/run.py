@@ -1,6 +1,7 @@
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from readwhence.cli import genome_options, options
 from readwhence.cli.demux import demux_options, demux_settings
@@ -30,10 +31,15 @@ def command(samples: str | None, blanks: tuple[str, ...], **given: Any) -> None:
       readwhence run --samples samples.csv --blank water --db strains.db -o out
     """
     calling = {name: given.pop(name) for name in _OF_CALLING}
-    if bool(samples) == bool(given["sheet"]) or (samples and (given["r1"] or given["bam"])):
+    if bool(samples) == bool(given["sheet"]):
         raise click.UsageError("Give either a pool, with --sheet and its reads, or --samples.")
     if blanks and not samples:
         raise click.UsageError("--blank goes with --samples. In a pool, leak is measured from the indices.")
+    context = click.get_current_context()
+    for option in context.command.params if samples else ():
+        is_of_pool = option.name in given.keys() - {"hopping_rate"}
+        if is_of_pool and context.get_parameter_source(str(option.name)) is not ParameterSource.DEFAULT:
+            raise click.UsageError(f"{option.opts[0]} goes with --sheet, and does not apply to --samples.")
     from readwhence.cli.terminal import log
     from readwhence.pipeline import run_pool, run_samples
 
