@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 _RESULT_NAMES = (EVIDENCE_FOLDER, QC_FOLDER, REPORT_NAME, SUMMARY_NAME, TABLE_NAME)
 POOL_RESULT_NAMES = (READS_FOLDER, *_RESULT_NAMES)
 _SAMPLES_TRAINED_ON = 4
+_MOST_LIKELY_HOPPING_RATE = 0.1
 
 
 @dataclass(frozen=True)
@@ -176,13 +177,28 @@ def run_pool_into(folder: Path, home: Path, settings: DemuxSettings, calling: Ca
     return RunResult(result, demuxed)
 
 
-def _leak_between(calls: Sequence[SampleCalls], hopping_rate: float | None, blanks: Sequence[str]) -> Leak:
+def _rate_from_blanks(calls: Sequence[SampleCalls], blanks: Sequence[str]) -> tuple[float, list[str]]:
+    """The hopping rate that explains the fullest blank, and any warning about it."""
+    matched = {sample.sample: sample.reads - sample.unmatched_reads for sample in calls}
+    fullest = max(blanks, key=matched.__getitem__)
+    # A blank with no call may still hold a few leaked reads.
+    rate = len(calls) * (matched[fullest] + 3) / max(sum(matched.values()), 1)
+    if not any(sample.reads for sample in calls if sample.sample in blanks):
+        return rate, [
+            "The blanks hold no reads, so next to no carryover was allowed for. "
+            "Unless they were pooled and demultiplexed with the samples, give --hopping-rate instead."
+        ]
+    if matched[fullest] and rate > _MOST_LIKELY_HOPPING_RATE:
+        return rate, [
+            f"The blank {fullest} holds {matched[fullest]:,} reads of these genomes, more than index hopping explains. "
+            "True strains may be reported as carryover. Check it for contamination or a mix-up."
+        ]
+    return rate, []
+
+
+def _leak_between(calls: Sequence[SampleCalls], hopping_rate: float) -> Leak:
     """Hopped reads go to samples by their size; a sample with few reads still has its share of the adapters."""
     reads = {sample.sample: float(sample.reads) for sample in calls}
-    if hopping_rate is None:
-        matched = {sample.sample: sample.reads - sample.unmatched_reads for sample in calls}
-        # A blank with no call may still hold a few leaked reads.
-        hopping_rate = len(calls) * max(matched[name] + 3 for name in blanks) / max(sum(matched.values()), 1)
     total = sum(reads.values()) or 1
     return Leak(
         [Channel(reads, {name: hopping_rate * max(own / total, 1 / len(reads)) for name, own in reads.items()})], []
@@ -220,6 +236,8 @@ def run_samples(
     inputs = [samples, *(path for sets in listed.values() for paths in sets for path in paths), *calling.inputs]
     with staged_folder(output, _RESULT_NAMES, force=force, inputs=inputs) as folder, Workers(threads) as workers:
         calls, used = _call_samples(calling, listed, folder, workers)
-        result = conclude(calls, used, _leak_between(calls, hopping_rate, blanks).into_samples, warnings)
+        if hopping_rate is None:
+            hopping_rate, warnings = _rate_from_blanks(calls, blanks)
+        result = conclude(calls, used, _leak_between(calls, hopping_rate).into_samples, warnings)
         write_results(result, folder)
     return RunResult(result, None)

@@ -8,6 +8,7 @@ import sys
 import dnaio
 import pytest
 
+import readwhence
 from readwhence.simulate.molecules import parse_name
 from readwhence.simulate.pools import simulate_pool
 
@@ -133,6 +134,17 @@ def test_options_of_a_pool_are_not_ignored_beside_samples(cli, pair, tmp_path, o
     (tmp_path / "list.csv").touch()
     message = cli("run", "--samples", tmp_path / "list.csv", "--db", pair[0], "-o", tmp_path / "o", *option, code=2).err
     assert f"{option[0]} goes with --sheet" in message
+
+
+@pytest.mark.parametrize(("depth", "warning"), [(0, "hold no reads"), (0.03, None), (2, "contamination")])
+def test_a_blank_that_cannot_measure_leak_is_warned_of(lab, pair, tmp_path, depth, warning):
+    db, a, _ = pair
+    (reads,), (blank,) = lab.reads((a, 1)), lab.reads((a, 1), depth=depth or 1, seed=1, name="blank")
+    if not depth:
+        blank.write_bytes(b"")
+    (tmp_path / "list.csv").write_text(f"sample,fastq_1\nx,{reads}\nwater,{blank}\n")
+    warnings = readwhence.run_samples(tmp_path / "list.csv", db, tmp_path / "out", blanks=["water"]).strains.warnings
+    assert [warning in text for text in warnings] == [True] * bool(warning)
 
 
 def test_demo_finds_its_truth_and_can_be_repeated(cli, tmp_path):
