@@ -211,7 +211,7 @@ def run_samples(
     output: PathName,
     *,
     hopping_rate: float | None = None,
-    blanks: Sequence[str] = (),
+    blanks: str | Sequence[str] = (),
     model: Model | PathName | None = None,
     kind: str = DEFAULT_KIND,
     novel_distance: float = DEFAULT_NOVEL_DISTANCE,
@@ -221,6 +221,9 @@ def run_samples(
 ) -> RunResult:
     """The same for reads already demultiplexed, listed in a table of sample, fastq_1 and fastq_2."""
     listed, warnings = read_sample_list(samples), []
+    blanks = [blanks] if isinstance(blanks, str) else blanks
+    if hopping_rate is not None and not 0 <= hopping_rate <= 0.5:
+        raise InputError("the hopping rate must be from 0 to 0.5")
     if unknown := [name for name in blanks if name not in listed]:
         raise InputError(f"the blank {unknown[0]} is not among the samples", "Name it as the table does.", file=samples)
     if hopping_rate is not None and blanks:

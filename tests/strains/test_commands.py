@@ -147,6 +147,16 @@ def test_a_blank_that_cannot_measure_leak_is_warned_of(lab, pair, tmp_path, dept
     assert [warning in text for text in warnings] == [True] * bool(warning)
 
 
+def test_the_api_takes_one_blank_by_name_and_checks_the_rate(pair, tmp_path):
+    (tmp_path / "water.fq").touch()
+    (tmp_path / "list.csv").write_text("sample,fastq_1\nwater,water.fq\n")
+    arguments = tmp_path / "list.csv", pair[0], tmp_path / "out"
+    for rate in (-0.01, 2, float("nan")):
+        with pytest.raises(readwhence.InputError, match="hopping rate"):
+            readwhence.run_samples(*arguments, hopping_rate=rate)
+    assert [row.status for row in readwhence.run_samples(*arguments, blanks="water").findings] == ["none"]
+
+
 def test_demo_finds_its_truth_and_can_be_repeated(cli, tmp_path):
     for _ in range(2):
         assert "truth" in cli("demo", tmp_path / "demo").err
