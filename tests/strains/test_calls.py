@@ -151,6 +151,18 @@ def test_a_novel_strain_beside_a_known_one_gets_its_share(lab, platform, share, 
 
 
 @both_platforms
+def test_duplicates_do_not_narrow_an_interval(lab, platform):
+    a, b = lab.relative(200, 1), lab.relative(200, 2)
+    db, reads = lab.references(a=a, b=b), lab.reads((a, 7), (b, 3), depth=3, platform=platform)
+    once = readwhence.call_strains(db, *reads).findings[1]
+    for path in reads:
+        path.write_bytes(path.read_bytes() * 9)
+    copied = readwhence.call_strains(db, *reads).findings[1]
+    width = once.abundance_high - once.abundance_low
+    assert copied.abundance_high - copied.abundance_low == pytest.approx(width, rel=0.2)
+
+
+@both_platforms
 def test_a_draft_beats_a_complete_relative(lab, platform):
     truth = lab.relative(8, 1)
     draft = [Contig(f"c{start}", truth[0].letters[start : start + 2500]) for start in range(0, 150_000, 3000)]

@@ -139,7 +139,7 @@ def find_strains(
         calls = [_call(species, member, novel_distance) for member in members]
         kept = [index for index, call in enumerate(calls) if call]
         covariance = np.pad(covariance, (0, len(kept)))
-        covariance[len(found) :, len(found) :] = block[np.ix_(kept, kept)]
+        covariance[len(found) :, len(found) :] = species.duplication * block[np.ix_(kept, kept)]
         found += [(call, member) for call, member in zip(calls, members, strict=True) if call]
     return found, covariance
 

@@ -135,10 +135,10 @@ def mismatches_of(evidence: Evidence, aligned: Ints) -> tuple[Ints, Ints]:
     return evidence.mismatches[ranges(starts_of(counts)[aligned[having]], sizes)], np.repeat(having, sizes)
 
 
-def distinct_fragments(evidence: Evidence, rows: Ints, genome: int) -> Ints:
-    """Indices into `rows`: one of each set of duplicates, whose mates start at the same places."""
+def molecule_keys(evidence: Evidence, rows: Ints, genome: int) -> Ints:
+    """Equal for duplicates, whose mates start at the same places."""
     places = evidence.starts[:, :, genome][rows].astype(np.int64)
-    return np.unique(places[:, 0] << 32 | places[:, -1], return_index=True)[1]
+    return places[:, 0] << 32 | places[:, -1]
 
 
 def forward_spans(evidence: Evidence, strands: Strands, rows: Ints, genome: int) -> tuple[Ints, Ints]:

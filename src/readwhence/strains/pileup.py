@@ -10,7 +10,7 @@ import numpy as np
 from readwhence.engine.arrays import Floats, Ints
 from readwhence.hmm.context import ALTERNATIVES, ERRORS, TRANSITION, TRANSVERSION
 from readwhence.mapping.reference import Strands
-from readwhence.strains.evidence import Evidence, distinct_fragments, forward_spans, mismatches_of
+from readwhence.strains.evidence import Evidence, forward_spans, mismatches_of, molecule_keys
 
 ALLELE_BITS = 2  # a site is a forward place << ALLELE_BITS | a base other than the genome's
 
@@ -54,7 +54,7 @@ class Pileup:
 
     @classmethod
     def of(cls, evidence: Evidence, strands: Strands, rows: Ints, genome: int, rates: Floats) -> "Pileup":
-        rows = rows[distinct_fragments(evidence, rows, genome)]
+        rows = rows[np.unique(molecule_keys(evidence, rows, genome), return_index=True)[1]]
         places = evidence.starts[:, :, genome][rows].astype(np.int64).ravel()
         starts, ends = forward_spans(evidence, strands, rows, genome)
         ends = np.where(evidence.is_unique[:, :, genome][rows], ends, starts)

@@ -8,7 +8,7 @@ import numpy as np
 
 from readwhence.engine.arrays import Flags, Floats, Ints
 from readwhence.mapping.reference import Reference
-from readwhence.strains.evidence import ABSENT, Evidence, distinct_fragments, forward_spans
+from readwhence.strains.evidence import ABSENT, Evidence, forward_spans, molecule_keys
 from readwhence.strains.identity import SEPARATING, Contest, region_size, settle
 from readwhence.strains.mixture import (
     MOST_EVIDENCE,
@@ -26,6 +26,7 @@ LEAST_GAIN = 10.0  # nats, for a further strain
 _SHARED_WITH_SPECIES = 0.6  # of a genome's reads, that also align to the species' leading genome
 _LEAST_BREADTH = 0.5  # of what the number of reads would cover by chance
 _PILED_UP = 5
+_INSERT_SIZES = 100  # about so many are common in a library
 _MOST_STRAINS, _CANDIDATES_TRIED, _READS_SURVEYED = 8, 3, 20_000
 
 
@@ -50,10 +51,11 @@ class Species:
         """`rows` are its reads, `genomes` its references, and `lead` the one that fits most reads."""
         self.sample, self.all_rows, self.genomes, self.lead = sample, rows, genomes, lead
         self._lengths = np.array([genome.length for genome in sample.reference.genomes])
-        self.rows, self.is_present = self._spread_out(rows)
+        self.rows, self.is_present, self.duplication = self._spread_out(rows)
 
-    def _spread_out(self, rows: Ints) -> tuple[Ints, bool]:
-        """The reads outside pile-ups, and whether they cover the genome as a whole strain's would.
+    def _spread_out(self, rows: Ints) -> tuple[Ints, bool, float]:
+        """The reads outside pile-ups; whether they cover the genome as a whole strain's would; and how many copies
+        a read's molecule has on average, by which the variance of any count grows.
 
         Plasmids, and the genes that another species shares, give many reads in few places.
         """
@@ -61,17 +63,22 @@ class Species:
         places, length = np.maximum(starts[:, 0], starts[:, -1]), self._lengths[self.lead]
         on_lead = places > 0
         if on_lead.sum() < LEAST_READS:
-            return rows, False
+            return rows, False, 1.0
         span = max(int((ends - starts).sum() / on_lead.sum()), 200)
         places = places - places[on_lead].min()
         bins = places.clip(0) // (4 * span)
         counts = np.bincount(bins[on_lead])
         is_kept = ~on_lead | (counts <= _PILED_UP * (np.median(counts[counts > 0]) + 2))[bins]
+        places = places[on_lead & is_kept]
         # Duplicates cover nothing new, and must not raise what is expected of the others.
-        places = places[on_lead & is_kept][distinct_fragments(self.sample.evidence, rows[on_lead & is_kept], self.lead)]
-        width = int(np.clip(3 * length / len(places), min(span, length / 50), length / 50)) + 1
-        hit, by_chance = np.count_nonzero(np.bincount(places // width)), -np.expm1(-len(places) * width / length)
-        return rows[is_kept], bool(hit >= max(_LEAST_BREADTH * by_chance * length / width, LEAST_READS * 0.7))
+        _, copies = np.unique(
+            molecule_keys(self.sample.evidence, rows[on_lead & is_kept], self.lead), return_counts=True
+        )
+        width = int(np.clip(3 * length / len(copies), min(span, length / 50), length / 50)) + 1
+        hit, by_chance = np.count_nonzero(np.bincount(places // width)), -np.expm1(-len(copies) * width / length)
+        is_present = bool(hit >= max(_LEAST_BREADTH * by_chance * length / width, LEAST_READS * 0.7))
+        coinciding = len(places) / (2 * length * _INSERT_SIZES ** (starts.shape[1] - 1))
+        return rows[is_kept], is_present, max(float(copies @ copies / len(places) - coinciding), 1.0)
 
     @cached_property
     def _classes(self) -> tuple[Floats, Floats]:
