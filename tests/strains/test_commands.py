@@ -78,11 +78,11 @@ def test_a_sample_without_evidence_still_has_its_row(cli, pair, tmp_path, text):
 def test_a_failed_run_keeps_earlier_results(cli, lab, pair, tmp_path):
     (reads,), out = lab.reads((pair[1], 1)), tmp_path / "out"
     cli("strains", pair[0], reads, "-o", out)
-    before = {path.name: path.read_bytes() for path in out.iterdir()}
+    before = {path: path.is_file() and path.read_bytes() for path in out.rglob("*")}
     assert "--force" in cli("strains", pair[0], reads, "-o", out, code=1).err
     reads.write_bytes(reads.read_bytes()[:-5000])
     assert "cut short" in cli("strains", pair[0], reads, "-o", out, "--force", code=1).err
-    assert {path.name: path.read_bytes() for path in out.iterdir()} == before
+    assert {path: path.is_file() and path.read_bytes() for path in out.rglob("*")} == before
 
 
 def test_leak_is_carryover_and_a_true_minor_strain_is_present(cli, lab, pair, tmp_path):
