@@ -83,3 +83,10 @@ def test_bad_read_structures(text):
 def test_an_i5_under_an_unknown_heading_is_pointed_out(tmp_path, caplog):
     sheet_of(tmp_path, "sample,i7,second\na,ACGTACGT,TTGCAAGC\n")
     assert "TTGCAAGC is not used" in caplog.text
+
+
+@pytest.mark.parametrize("title", [",,[Cloud_Data]", "[Cloud_Data],,checked"])
+def test_a_section_ends_at_a_title_that_a_spreadsheet_moved_or_filled(tmp_path, title):
+    text = f"[BCLConvert_Data]\nSample_ID,Index\n[a],ACGT\nb,TTGA\n{title}\nSample_ID,ProjectName\nb,mine\n"
+    (tmp_path / "sheet.csv").write_text(text)
+    assert [row[:2] for row in read_sheet(tmp_path / "sheet.csv").rows] == [("[a]", "ACGT"), ("b", "TTGA")]

@@ -88,8 +88,10 @@ def _sections(rows: Sequence[Row]) -> dict[str, list[Row]]:
     sections: dict[str, list[Row]] = {"": []}
     current = sections[""]
     for row in rows:
-        if len(row.cells) == 1 and re.fullmatch(r"\[.*\]", row.cells[0]):
-            current = sections.setdefault(simplified(row.cells[0]), [])
+        # A spreadsheet's columns run through every section, so moving or filling one reaches the titles too.
+        title, *others = filter(None, row.cells)
+        if re.fullmatch(r"\[.*_(Data|Settings)\]" if others else r"\[.*\]", title):
+            current = sections.setdefault(simplified(title), [])
         else:
             current.append(row)
     return sections
