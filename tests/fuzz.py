@@ -29,7 +29,9 @@ from readwhence.formats.bam_reader import find_records
 from readwhence.formats.batch import BASES, COMMENT_END, FIELD_COUNT, LENGTH, NAME, QUALITIES, TAGS, TAGS_END
 from readwhence.formats.fasta import read_fasta
 from readwhence.formats.fastq import parse_fastq
+from readwhence.formats.read_structure import parse_structure
 from readwhence.formats.reads import ReadFiles
+from readwhence.formats.sheets import read_sheet
 
 REFUSED = "refused"
 BAM_HEADER = b"BAM\1" + struct.pack("<i4sii2si", 4, b"@CO\n", 1, 2, b"c", 100)
@@ -226,7 +228,42 @@ def fuzz_fasta(rng, path):
     return contigs, plain_fasta(text)
 
 
-TARGETS = [fuzz_fastq, fuzz_bam, fuzz_fasta]
+def fuzz_sheet(rng, path):
+    """A sound sheet gives its rows. A damaged one is refused, or gives rows that are safe to use."""
+    rows = [
+        (f"s{n}", some(rng, b"ACGT", 12).decode(), some(rng, b"ACGT", 8).decode()) for n in range(rng.randint(1, 4))
+    ]
+    order, separator = rng.sample(range(3), 3), rng.choice(",;\t|")
+    table = [[row[column] for column in order] for row in [("Sample_ID", "index", "index2"), *rows]]
+    above = [["[Settings]"], ["OverrideCycles", "Y9"], ["[Data]"]] * rng.randrange(2)
+    sound = rng.choice(["\n", "\r\n", "\r"]).join(map(separator.join, above + table)).encode()
+    text = damage(rng, sound)
+    ours = outcome(lambda path: [row[:3] for row in read_sheet(path).rows], path, text)
+    for name, i7, i5 in () if ours == REFUSED else ours:
+        assert re.fullmatch(r"[^/\0-\x1f]+", name) and re.fullmatch(r"[ACGT]+\+[ACGT]*", f"{i7}+{i5}")
+    return ours, rows if text == sound else None
+
+
+def plain_structure(text):
+    segments, length = [], ""
+    for letter in "".join(text.split()).upper():
+        if letter not in "TBMS":
+            length += letter
+        elif length == "+" or (length.isascii() and length.isdigit() and length[0] != "0" and len(length) < 8):
+            segments, length = [*segments, (letter, None if length == "+" else int(length))], ""
+        else:
+            return REFUSED
+    return tuple(segments) if segments and not length and text.count("+") < 2 else REFUSED
+
+
+def fuzz_structure(rng, path):
+    segments = (rng.choice(["+", *map(str, LENGTHS)]) + rng.choice("TBMSt") for _ in range(rng.randrange(4)))
+    text = damage(rng, "".join(segments).encode())
+    ours = outcome(lambda path: parse_structure(path.read_text("latin-1")), path, text)
+    return ours, plain_structure(text.decode("latin-1"))
+
+
+TARGETS = [fuzz_fastq, fuzz_bam, fuzz_fasta, fuzz_sheet, fuzz_structure]
 
 
 def fuzz(seeds, folder):
