@@ -162,6 +162,13 @@ def test_duplicates_do_not_narrow_an_interval(lab, platform):
     assert copied.abundance_high - copied.abundance_low == pytest.approx(width, rel=0.2)
 
 
+def test_amplicons_of_a_few_loci_make_no_call(lab):
+    loci = [lab.ancestor[0].letters[start : start + 250].tobytes().decode() for start in range(1000, 150_000, 13_000)]
+    (lab.folder / "amplicons.fq").write_text("".join(f"@r\n{locus}\n+\n{'I' * 250}\n" for locus in loci) * 100)
+    rows = readwhence.call_strains(lab.references(a=lab.ancestor), lab.folder / "amplicons.fq").findings
+    assert answers(rows) == [("none", None)]
+
+
 @both_platforms
 def test_a_draft_beats_a_complete_relative(lab, platform):
     truth = lab.relative(8, 1)

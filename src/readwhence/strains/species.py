@@ -26,6 +26,7 @@ LEAST_GAIN = 10.0  # nats, for a further strain
 _SHARED_WITH_SPECIES = 0.6  # of a genome's reads, that also align to the species' leading genome
 _LEAST_BREADTH = 0.5  # of what the number of reads would cover by chance
 _PILED_UP = 5
+_MORE_THAN_AMPLICONS = 50  # many copies of fewer molecules are a marker gene's, or a typing panel's
 _INSERT_SIZES = 100  # about so many are common in a library
 _MOST_STRAINS, _CANDIDATES_TRIED, _READS_SURVEYED = 8, 3, 20_000
 
@@ -74,8 +75,9 @@ class Species:
         _, copies = np.unique(
             molecule_keys(self.sample.evidence, rows[on_lead & is_kept], self.lead), return_counts=True
         )
-        width = int(np.clip(3 * length / len(copies), min(span, length / 50), length / 50)) + 1
-        hit, by_chance = np.count_nonzero(np.bincount(places // width)), -np.expm1(-len(copies) * width / length)
+        molecules = max(len(copies), min(len(places), _MORE_THAN_AMPLICONS))
+        width = int(np.clip(3 * length / molecules, min(span, length / 50), length / 50)) + 1
+        hit, by_chance = np.count_nonzero(np.bincount(places // width)), -np.expm1(-molecules * width / length)
         is_present = bool(hit >= max(_LEAST_BREADTH * by_chance * length / width, LEAST_READS * 0.7))
         coinciding = len(places) / (2 * length * _INSERT_SIZES ** (starts.shape[1] - 1))
         return rows[is_kept], is_present, max(float(copies @ copies / len(places) - coinciding), 1.0)
