@@ -11,6 +11,7 @@ import sys
 if __name__ == "__main__":
     os.environ["NUMBA_BOUNDSCHECK"] = "1"  # before Numba is imported
 
+import logging
 import random
 import re
 import struct
@@ -283,6 +284,7 @@ def fuzz(seeds, folder):
 
 
 if __name__ == "__main__":
+    logging.disable(logging.WARNING)  # damaged sheets give many
     inputs = int(sys.argv[1]) if sys.argv[1:] else 1_000_000
     first = int(sys.argv[2]) if sys.argv[2:] else 0
     with tempfile.TemporaryDirectory() as scratch:
