@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -38,7 +39,8 @@ def test_other_examples_use_real_commands_and_options(page):
         while hasattr(command, "get_command") and not words[1].startswith("-"):
             command = command.get_command(None, words.pop(1))
         options = {name for option in command.params for name in (*option.opts, *option.secondary_opts)}
-        assert {word for word in words if re.match(r"--?[a-z]", word)} <= {*options, "--help"}
+        own = takewhile(lambda word: word != "--", words)  # the rest is passed on to Snakemake
+        assert {word for word in own if re.match(r"--?[a-z]", word)} <= {*options, "--help"}
     assert page.name in SELF_CONTAINED or not blocks(page, "python")
 
 
