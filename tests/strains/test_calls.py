@@ -111,6 +111,65 @@ def test_duplicates_of_a_few_stray_reads_make_no_call(lab):
 
 
 @both_platforms
+def test_four_strains_each_get_their_share(lab, platform):
+    genomes = {f"g{n}": lab.relative(200, n) for n in range(5)}
+    parts = [(genomes[f"g{n}"], n + 1) for n in range(4)]
+    rows = lab.call(lab.references(**genomes), *parts, depth=20, platform=platform)
+    assert answers(rows) == [("present", f"g{n}") for n in (3, 2, 1, 0)]
+    assert [row.abundance for row in rows] == pytest.approx([0.4, 0.3, 0.2, 0.1], abs=0.02)
+
+
+@both_platforms
+@pytest.mark.parametrize(("depth", "copies"), [(0.1, 5), (0.5, 30)])
+def test_duplicates_do_not_hide_a_strain(lab, platform, depth, copies):
+    a, b = lab.relative(200, 1), lab.relative(200, 2)
+    reads = lab.reads((a, 1), depth=depth, platform=platform)
+    for path in reads:
+        path.write_bytes(path.read_bytes() * copies)
+    (row,) = readwhence.call_strains(lab.references(a=a, b=b), *reads).findings
+    assert (row.status, row.strain) == ("present", "a")
+    assert row.breadth == pytest.approx(1 - np.exp(-depth), rel=0.25)
+
+
+@both_platforms
+@pytest.mark.parametrize("share", [0.5, 0.2])
+def test_a_known_strain_is_not_given_the_snps_of_a_novel_one_beside_it(lab, platform, share):
+    known, other, novel = lab.relative(200, 1), lab.relative(200, 2), lab.relative(1500, 3)
+    db = lab.references(known=known, other=other)
+    rows = {row.strain: row for row in lab.call(db, (known, share), (novel, 1 - share), depth=20, platform=platform)}
+    assert sorted(answers(rows.values())) == [("novel", "other"), ("present", "known")]
+    assert rows["known"].snp_distance <= 10
+
+
+@both_platforms
+@pytest.mark.parametrize(("share", "depth"), [(0.5, 5), (0.8, 20)])
+def test_a_novel_strain_beside_a_known_one_gets_its_share(lab, platform, share, depth):
+    known, other, novel = lab.relative(200, 1), lab.relative(200, 2), lab.relative(1500, 3)
+    db = lab.references(known=known, other=other)
+    rows = lab.call(db, (known, share), (novel, 1 - share), depth=depth, platform=platform)
+    assert {row.strain: row.abundance for row in rows} == pytest.approx({"known": share, "other": 1 - share}, abs=0.06)
+
+
+@both_platforms
+def test_duplicates_do_not_narrow_an_interval(lab, platform):
+    a, b = lab.relative(200, 1), lab.relative(200, 2)
+    db, reads = lab.references(a=a, b=b), lab.reads((a, 7), (b, 3), depth=3, platform=platform)
+    once = readwhence.call_strains(db, *reads).findings[1]
+    for path in reads:
+        path.write_bytes(path.read_bytes() * 9)
+    copied = readwhence.call_strains(db, *reads).findings[1]
+    width = once.abundance_high - once.abundance_low
+    assert copied.abundance_high - copied.abundance_low == pytest.approx(width, rel=0.2)
+
+
+def test_amplicons_of_a_few_loci_make_no_call(lab):
+    loci = [lab.ancestor[0].letters[start : start + 250].tobytes().decode() for start in range(1000, 150_000, 13_000)]
+    (lab.folder / "amplicons.fq").write_text("".join(f"@r\n{locus}\n+\n{'I' * 250}\n" for locus in loci) * 100)
+    rows = readwhence.call_strains(lab.references(a=lab.ancestor), lab.folder / "amplicons.fq").findings
+    assert answers(rows) == [("none", None)]
+
+
+@both_platforms
 def test_a_draft_beats_a_complete_relative(lab, platform):
     truth = lab.relative(8, 1)
     draft = [Contig(f"c{start}", truth[0].letters[start : start + 2500]) for start in range(0, 150_000, 3000)]

@@ -8,6 +8,7 @@ import sys
 import dnaio
 import pytest
 
+import readwhence
 from readwhence.simulate.molecules import parse_name
 from readwhence.simulate.pools import simulate_pool
 
@@ -77,11 +78,11 @@ def test_a_sample_without_evidence_still_has_its_row(cli, pair, tmp_path, text):
 def test_a_failed_run_keeps_earlier_results(cli, lab, pair, tmp_path):
     (reads,), out = lab.reads((pair[1], 1)), tmp_path / "out"
     cli("strains", pair[0], reads, "-o", out)
-    before = {path.name: path.read_bytes() for path in out.iterdir()}
+    before = {path: path.is_file() and path.read_bytes() for path in out.rglob("*")}
     assert "--force" in cli("strains", pair[0], reads, "-o", out, code=1).err
     reads.write_bytes(reads.read_bytes()[:-5000])
     assert "cut short" in cli("strains", pair[0], reads, "-o", out, "--force", code=1).err
-    assert {path.name: path.read_bytes() for path in out.iterdir()} == before
+    assert {path: path.is_file() and path.read_bytes() for path in out.rglob("*")} == before
 
 
 def test_leak_is_carryover_and_a_true_minor_strain_is_present(cli, lab, pair, tmp_path):
@@ -117,6 +118,43 @@ def test_faults_of_a_sample_list_come_in_one_message(cli, lab, pair, tmp_path):
     message = cli("run", "--samples", tmp_path / "list.csv", "--db", pair[0], "-o", tmp_path / "out", code=1).err
     assert all(part in message for part in ("line 3", "listed twice", "line 4", "no file gone.fq.gz", "'../c'"))
     assert not (tmp_path / "out").exists()
+
+
+def test_a_paired_bam_and_single_reads_are_not_one_sample(cli, lab, pair, tmp_path):
+    db, a, _ = pair
+    cli("map", db, *lab.reads((a, 1), depth=0.5, platform="illumina"), "-o", tmp_path / "pairs.bam")
+    (single,) = lab.reads((a, 1), depth=0.5, name="single")
+    (tmp_path / "list.csv").write_text(f"sample,fastq_1\nx,pairs.bam\nx,{single}\n")
+    message = cli("run", "--samples", tmp_path / "list.csv", "--db", db, "-o", tmp_path / "out", code=1).err
+    assert single.name in message and "both single and paired" in message
+
+
+@pytest.mark.parametrize("option", [["--phred64"], ["--r1-structure", "8M+T"], ["--format", "bam"], ["--r1", "-"]])
+def test_options_of_a_pool_are_not_ignored_beside_samples(cli, pair, tmp_path, option):
+    (tmp_path / "list.csv").touch()
+    message = cli("run", "--samples", tmp_path / "list.csv", "--db", pair[0], "-o", tmp_path / "o", *option, code=2).err
+    assert f"{option[0]} goes with --sheet" in message
+
+
+@pytest.mark.parametrize(("depth", "warning"), [(0, "hold no reads"), (0.03, None), (2, "contamination")])
+def test_a_blank_that_cannot_measure_leak_is_warned_of(lab, pair, tmp_path, depth, warning):
+    db, a, _ = pair
+    (reads,), (blank,) = lab.reads((a, 1)), lab.reads((a, 1), depth=depth or 1, seed=1, name="blank")
+    if not depth:
+        blank.write_bytes(b"")
+    (tmp_path / "list.csv").write_text(f"sample,fastq_1\nx,{reads}\nwater,{blank}\n")
+    warnings = readwhence.run_samples(tmp_path / "list.csv", db, tmp_path / "out", blanks=["water"]).strains.warnings
+    assert [warning in text for text in warnings] == [True] * bool(warning)
+
+
+def test_the_api_takes_one_blank_by_name_and_checks_the_rate(pair, tmp_path):
+    (tmp_path / "water.fq").touch()
+    (tmp_path / "list.csv").write_text("sample,fastq_1\nwater,water.fq\n")
+    arguments = tmp_path / "list.csv", pair[0], tmp_path / "out"
+    for rate in (-0.01, 2, float("nan")):
+        with pytest.raises(readwhence.InputError, match="hopping rate"):
+            readwhence.run_samples(*arguments, hopping_rate=rate)
+    assert [row.status for row in readwhence.run_samples(*arguments, blanks="water").findings] == ["none"]
 
 
 def test_demo_finds_its_truth_and_can_be_repeated(cli, tmp_path):

@@ -135,6 +135,12 @@ def mismatches_of(evidence: Evidence, aligned: Ints) -> tuple[Ints, Ints]:
     return evidence.mismatches[ranges(starts_of(counts)[aligned[having]], sizes)], np.repeat(having, sizes)
 
 
+def molecule_keys(evidence: Evidence, rows: Ints, genome: int) -> Ints:
+    """Equal for duplicates, whose mates start at the same places."""
+    places = evidence.starts[:, :, genome][rows].astype(np.int64)
+    return places[:, 0] << 32 | places[:, -1]
+
+
 def forward_spans(evidence: Evidence, strands: Strands, rows: Ints, genome: int) -> tuple[Ints, Ints]:
     """[row, mate]: where reads lie on a genome's forward strands. Both are 0 for a mate that is not there."""
     starts = evidence.starts[:, :, genome][rows].astype(np.int64)
