@@ -199,3 +199,15 @@ def test_a_large_database_gives_the_same_answer(lab, tmp_path):
 def test_real_reads(real_data, pattern, answer):
     reads = sorted((real_data / "reads").glob(pattern))
     assert answers(readwhence.call_strains(real_data / "genomes", *reads).findings) == [answer]
+
+
+def test_sure_bases_show_a_distant_strain_even_where_no_reads_overlap(lab):
+    (row,) = lab.call(lab.references(a=lab.ancestor), (lab.relative(4500, 1), 1), depth=0.06, platform="illumina")
+    assert (row.status, row.strain) == ("novel", "a")
+    assert row.snp_distance == pytest.approx(4500, rel=0.3)
+
+
+def test_a_consensus_that_is_mostly_n_is_still_found(lab):
+    letters = np.where(np.arange(150_000) % 10_000 < 6500, np.uint8(ord("N")), lab.ancestor[0].letters)
+    (row,) = lab.call(lab.references(a=[Contig("consensus", letters)]), (lab.ancestor, 1))
+    assert (row.status, row.depth) == ("present", pytest.approx(5, rel=0.15))

@@ -48,6 +48,11 @@ class Genome:
         return sum(self.contig_lengths)
 
     @property
+    def known_length(self) -> int:
+        """Without ambiguous bases, which no read is placed by."""
+        return max(self.length - int(self.ambiguous[1::3].sum()), 1)
+
+    @property
     def pieces(self) -> int:
         """Its contigs, with scaffolds counted as cut at their gaps."""
         return len(self.contig_lengths) + int(np.count_nonzero(self.ambiguous[1::3] >= _SHORTEST_GAP))

@@ -89,7 +89,7 @@ def _call(species: Species, member: Member, novel_distance: float) -> Call | Non
     sample, contest = species.sample, member.contest
     names, length = (
         [genome.name for genome in sample.reference.genomes],
-        sample.reference.genomes[contest.genome].length,
+        sample.reference.genomes[contest.genome].known_length,
     )
     if contest.others or contest.genome != species.lead:
         pileup = species.pile(_own_rows(species, contest), contest.genome)
@@ -106,7 +106,7 @@ def _call(species: Species, member: Member, novel_distance: float) -> Call | Non
     aligned = sample.evidence.aligned[species.rows, :, sample.evidence.best[species.rows]]
     depth = member.reads * sample.evidence.alignments[:, LENGTH][aligned].sum() / len(species.rows) / length
     # Of what all the species' reads cover, a minor strain has its share.
-    reach = species.pileup.covered(1) / sample.reference.genomes[species.lead].length
+    reach = species.pileup.covered(1) / sample.reference.genomes[species.lead].known_length
     total_depth = depth * len(species.rows) / member.reads
     breadth = min(reach * np.expm1(-depth) / np.expm1(-total_depth), 1)
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from readwhence.engine.arrays import Floats, Ints
-from readwhence.hmm.context import ALTERNATIVES, ERRORS, TRANSITION, TRANSVERSION
+from readwhence.hmm.context import ALTERNATIVES, ERRORS, INSERTION, TRANSITION, TRANSVERSION
+from readwhence.hmm.reads import CONTEXT_SHAPE, UNKNOWN_QUALITY
 from readwhence.mapping.reference import Strands
 from readwhence.strains.evidence import Evidence, forward_spans, mismatches_of, molecule_keys
 
@@ -16,6 +17,7 @@ ALLELE_BITS = 2  # a site is a forward place << ALLELE_BITS | a base other than 
 
 _FIXED_SHARE = 0.75
 _FALSE_SITES = 10  # allowed for in a whole genome
+_SURE_QUALITY, _MOST_SURE_ERRORS = 31, 0.005
 _Z_95 = 1.96
 
 
@@ -30,16 +32,30 @@ def error_chances(rates: Floats, mismatches: Ints) -> Floats:
     return by_context[kinds, mismatches["context"]]
 
 
+def _least_divergence(rates: Floats, mismatches: Ints, bases: int) -> float:
+    """Where reads do not overlap, training cannot tell differences from errors, but stated qualities bound the errors.
+
+    A run with many indels gets that much more allowance, in case its qualities are made up.
+    """
+    qualities = np.unravel_index(mismatches["context"], CONTEXT_SHAPE)[0]
+    sure = mismatches["context"][(qualities >= _SURE_QUALITY) & (qualities != UNKNOWN_QUALITY)]
+    if len(sure) < _FALSE_SITES:
+        return 0.0
+    indel_rate = rates[INSERTION:].sum(axis=0).ravel()[sure].mean()
+    return float((math.sqrt(len(sure)) - _Z_95) ** 2 / bases - _MOST_SURE_ERRORS - indel_rate)
+
+
 class Distance(NamedTuple):
     estimate: float
     high: float  # 97.5% upper bound
     sites: int  # that the reads agree on
     share_seen: float  # of the genome, deeply enough to tell
+    least: float = 0.0  # from single reads, whose sure bases differ more often than errors could
 
     def chance_over(self, snps: float) -> float:
         """On the square-root scale, a Poisson count has a deviation of a half."""
-        if not self.share_seen:
-            return 0.0
+        if self.least > snps or not self.share_seen:
+            return float(self.least > snps)
         return normal_below(2 * (math.sqrt(self.sites) - math.sqrt((snps + _FALSE_SITES) * self.share_seen)))
 
 
@@ -51,6 +67,7 @@ class Pileup:
     ends: Ints  # likewise, on their own
     sites: Ints  # sorted, once for each read that shows it
     chances: Floats  # that each of those is an error
+    least_divergence: float = 0.0
 
     @classmethod
     def of(cls, evidence: Evidence, strands: Strands, rows: Ints, genome: int, rates: Floats) -> "Pileup":
@@ -73,7 +90,9 @@ class Pileup:
         sites = (place << ALLELE_BITS | mismatches["base"] ^ 3 * is_reversed)[counted]
         order = np.argsort(sites)
         starts, ends = (np.sort(edges[starts < ends].astype(np.uint32)) for edges in (starts, ends))
-        return cls(starts, ends, sites[order], error_chances(rates, mismatches[counted][order]))
+        mismatches = mismatches[counted][order]
+        least = _least_divergence(rates, mismatches, int((ends - starts).sum()))
+        return cls(starts, ends, sites[order], error_chances(rates, mismatches), least)
 
     @cached_property
     def bases(self) -> int:
@@ -99,7 +118,10 @@ class Pileup:
         fixed = int(np.count_nonzero(showing >= np.maximum(least, _FIXED_SHARE * depths)))
         seen = self.covered(least) / length
         high = min((math.sqrt(fixed + 1) + _Z_95 / 2) ** 2 / seen if seen else np.inf, min(all_mismatches, 1) * length)
-        return Distance(min(fixed / seen, high) if seen else 0.0, high, fixed, seen)
+        estimate = min(fixed / seen, high) if seen else 0.0
+        if estimate < (least_snps := self.least_divergence * length) < high:
+            return Distance(min(len(self.sites) / self.bases * length, high), high, fixed, seen, least_snps)
+        return Distance(estimate, high, fixed, seen)
 
     def _error_rate(self, showing: Ints, depths: Ints) -> float:
         """Where several reads overlap, the rate of mismatches that most of them do not share."""

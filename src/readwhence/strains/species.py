@@ -51,7 +51,7 @@ class Species:
     def __init__(self, sample: Sample, rows: Ints, genomes: list[int], lead: int) -> None:
         """`rows` are its reads, `genomes` its references, and `lead` the one that fits most reads."""
         self.sample, self.all_rows, self.genomes, self.lead = sample, rows, genomes, lead
-        self._lengths = np.array([genome.length for genome in sample.reference.genomes])
+        self._lengths = np.array([genome.known_length for genome in sample.reference.genomes])
         self.rows, self.is_present, self.duplication = self._spread_out(rows)
 
     def _spread_out(self, rows: Ints) -> tuple[Ints, bool, float]:
