@@ -34,7 +34,8 @@ def curve_of(calls):
 def compare(title, calls, peers):
     """Each method at 95% of its right calls, and the default at as many. Ties count only to extend the default."""
     ours, curves = curve_of(calls[DEFAULT]), decided_curves(calls, peers)
-    common = 0.95 * max((curves[peer].right[-1] for peer in peers), default=curves[DEFAULT].right[-1])
+    sure = sum(is_right for gq, is_right in calls[DEFAULT] if gq >= 10)  # further on, the curve is all near-ties
+    common = 0.95 * max((curves[peer].right[-1] for peer in peers), default=sure)
     best = min(peers, key=lambda peer: curves[peer].wrong_at(common), default=None)
     rows = []
     for name, curve in curves.items():
