@@ -16,9 +16,8 @@ from readwhence.formats.sample_list import read_sample_list
 from readwhence.formats.staging import PathName, staged_folder
 from readwhence.hmm.kinds import DEFAULT_KIND
 from readwhence.hmm.model import Model
-from readwhence.hmm.model_file import load_model
 from readwhence.mapping.database import Database, open_database
-from readwhence.mapping.jobs import sample_name
+from readwhence.mapping.jobs import files_of, given_model, sample_name
 from readwhence.mapping.training import Training, learn, take_sample
 from readwhence.report.multiqc import write_strain_sections
 from readwhence.report.page import REPORT_NAME, write_report
@@ -58,11 +57,10 @@ class Calling:
 
     @property
     def inputs(self) -> list[PathName]:
-        return [*self.database.files, *([] if self.model is None or isinstance(self.model, Model) else [self.model])]
+        return files_of(self.database, self.model)
 
     def caller(self, learned: Model | None = None) -> Caller:
-        given = self.model if self.model is None or isinstance(self.model, Model) else load_model(Path(self.model))
-        return Caller(self.database, given or learned, self.kind, self.novel_distance)
+        return Caller(self.database, given_model(self.model) or learned, self.kind, self.novel_distance)
 
 
 def write_results(result: StrainsResult, folder: Path) -> None:

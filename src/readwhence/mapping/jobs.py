@@ -62,12 +62,21 @@ def _reference(database: Database, workers: Workers, genomes: Sequence[str]) -> 
     return prepare(database, workers, sorted({database.names.index(name) for name in genomes}) or None)
 
 
+def given_model(model: Model | PathName | None) -> Model | None:
+    return model if model is None or isinstance(model, Model) else load_model(Path(model))
+
+
+def files_of(database: Database, model: Model | PathName | None) -> list[PathName]:
+    """The inputs beside the reads, which no output may replace."""
+    return [*database.files, *([] if model is None or isinstance(model, Model) else [model])]
+
+
 def given_or_learned(
     model: Model | PathName | None, kind: str, reference: Reference, batches: Iterator[Mates], workers: Workers
 ) -> tuple[Model, Iterator[Mates]]:
     """The model to use, and all the batches."""
-    if model is not None:
-        return model if isinstance(model, Model) else load_model(Path(model)), batches
+    if given := given_model(model):
+        return given, batches
     sample, batches = take_sample(batches)
     return learn(reference, sample, workers, Training(kind)), batches
 
@@ -127,7 +136,7 @@ def map_reads(
 ) -> MappingResult:
     """Write alignments as SAM, to standard output by default, or as BAM if `output` ends in .bam."""
     database, paths = open_database(db, threads), mate_files(reads, mates)
-    inputs = [*paths, *database.files, *([] if model is None or isinstance(model, Model) else [model])]
+    inputs = [*paths, *files_of(database, model)]
     with Workers(threads) as workers, ReadFiles(paths) as files:
         reference = _reference(database, workers, genomes)
         model, batches = given_or_learned(model, kind, reference, files.batches(workers, "Mapping"), workers)

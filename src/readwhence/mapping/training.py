@@ -43,7 +43,7 @@ class Training:
             raise InputError(f"the kind must be one of {', '.join(KINDS)}, and the order from 0 to {HIGHEST_ORDER}")
 
 
-def _bases(mates: Mates) -> int:
+def count_bases(mates: Mates) -> int:
     return sum(int(batch.fields[:, LENGTH].sum()) for batch in mates)
 
 
@@ -104,7 +104,7 @@ class _Trainer:
         self._reference, self._sample, self._workers = reference, sample, workers
 
     def _place(self, model: Model, one_in: int = 1) -> list[Placed]:
-        step = min(one_in, sum(map(_bases, self._sample)) // _FEW_BASES + 1)
+        step = min(one_in, sum(map(count_bases, self._sample)) // _FEW_BASES + 1)
         parts = (slice(0, None, 2 * step), slice(step, None, 2 * step))  # halves, to keep two threads busy
         pieces = [tuple(batch.rows(part) for batch in mates) for mates in self._sample for part in parts]
         return list(self._workers.map(Mapper(self._reference, model).place, pieces))

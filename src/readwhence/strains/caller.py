@@ -14,7 +14,7 @@ import numpy as np
 from readwhence.engine.arrays import Ints
 from readwhence.engine.workers import Workers
 from readwhence.errors import InputError
-from readwhence.formats.batch import LENGTH, Mates
+from readwhence.formats.batch import Mates
 from readwhence.formats.reads import ReadFiles
 from readwhence.formats.stream import STANDARD_STREAM, PathName
 from readwhence.hmm.kinds import DEFAULT_KIND
@@ -23,6 +23,7 @@ from readwhence.mapping.database import MAX_MAPPED_AT_ONCE, Database
 from readwhence.mapping.jobs import given_or_learned
 from readwhence.mapping.mapper import Mapper
 from readwhence.mapping.reference import Reference, prepare
+from readwhence.mapping.training import count_bases
 from readwhence.strains.calls import DEFAULT_NOVEL_DISTANCE, SampleCalls, detection_depth, find_strains
 from readwhence.strains.details import write_details
 from readwhence.strains.evidence import Evidence, gather, join_evidence
@@ -74,7 +75,7 @@ class Caller:
     def __init__(
         self,
         database: Database,
-        model: Model | PathName | None = None,
+        model: Model | None = None,
         kind: str = DEFAULT_KIND,
         novel_distance: float = DEFAULT_NOVEL_DISTANCE,
     ) -> None:
@@ -84,7 +85,7 @@ class Caller:
 
     @property
     def model(self) -> Model:
-        return self._model if isinstance(self._model, Model) else Model()
+        return self._model or Model()
 
     def reference_for(self, batches: Iterable[Mates], workers: Workers) -> Reference:
         chosen = screen(self.database, batches, workers) if self.is_screened else None
@@ -128,8 +129,7 @@ class Caller:
         mapper = Mapper(reference, replace(self.model, context=replace(context, substitution_divergence=divergence)))
 
         def examine(mates: Mates) -> tuple[Evidence, int, int]:
-            bases = sum(int(batch.fields[:, LENGTH].sum()) for batch in mates)
-            return gather(mapper.place(mates), reference.strands), mates[0].size, bases
+            return gather(mapper.place(mates), reference.strands), mates[0].size, count_bases(mates)
 
         if not (results := list(workers.map(examine, batches))):
             return None, 0, 0
