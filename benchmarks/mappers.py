@@ -7,6 +7,11 @@ FAST_PEERS = ("minimap2", "bwa", "bowtie2")
 MINIMAP2_PRESETS = {"PacBio": "map-pb", "Nanopore": "map-ont", "long": "map-ont"}
 
 
+def last_matches(panel):
+    """lastal's limit on a seed's matches. Told it, lastdb does not sort near-identical genomes to their ends."""
+    return max(10, 5 * len(panel.genomes))
+
+
 def peer_index(panel, peer, preset="sr"):
     def make(folder):
         fasta, prefix = panel.together, folder / "db"
@@ -14,7 +19,7 @@ def peer_index(panel, peer, preset="sr"):
             "minimap2": ["minimap2", "-x", preset, "-d", prefix, fasta],
             "bwa": ["bwa", "index", "-p", prefix, fasta],
             "bowtie2": ["bowtie2-build", "--threads", panel.bench.threads, fasta, prefix],
-            "lastal": ["lastdb", "-uNEAR", "-P", panel.bench.threads, prefix, fasta],
+            "lastal": ["lastdb", "-uNEAR", "-i", last_matches(panel), "-P", panel.bench.threads, prefix, fasta],
             "segemehl": ["segemehl", "-x", prefix, "-d", fasta],
         }
         run(*commands[peer])

@@ -5,7 +5,7 @@ import re
 import numpy as np
 from harness import run
 from inputs import genome_of
-from mappers import scores, train_last
+from mappers import last_matches, scores, train_last
 
 BOWTIE2_SCORE_PER_NAT = 1.4  # a local mismatch loses 8 points, at odds of about 300 to 1
 
@@ -31,7 +31,7 @@ def mapper_then_em(peer, panel, files, training_reads):
     options, score_per_nat = ["--local", "-k", len(names)], BOWTIE2_SCORE_PER_NAT
     if peer == "lastal":
         trained = train_last(panel.alone(names[0]), training_reads)
-        options = [*trained, "-m", 5 * len(names)]
+        options = [*trained, "-m", last_matches(panel)]
         score_per_nat = float(re.findall(r"^#last -t\s*([\d.]+)", trained[1].read_text(), re.MULTILINE)[-1])
     best = {}
     for file in files:
