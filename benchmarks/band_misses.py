@@ -28,7 +28,7 @@ def misses(bench, panel, path):
     """The reads compared, and how many of them fall short by more than each of NATS."""
     with Workers(bench.threads) as workers, ReadFiles([path]) as files:
         reference = prepare(open_database(panel.together), workers)
-        sample, _ = take_sample(files.batches(workers, "Sampling"))
+        sample = take_sample(files.preview())
         model = learn(reference, sample, workers, Training())
     batch = join_batches([mates[0] for mates in sample])
     batch = batch.rows(np.flatnonzero(batch.fields[:, LENGTH] <= LONGEST))

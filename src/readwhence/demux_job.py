@@ -5,7 +5,6 @@ from pathlib import Path
 from readwhence import demux
 from readwhence.demux import DemuxResult, DemuxSettings
 from readwhence.demux.result import SUMMARY_NAME
-from readwhence.engine.workers import Workers
 from readwhence.formats.batch import LENGTH
 from readwhence.formats.reads import ReadFiles
 from readwhence.formats.staging import PathName
@@ -45,5 +44,5 @@ def _read_lengths(summary: Summary, folder: Path) -> list[int]:
     """The mean length of each mate, in the first reads of the largest sample."""
     largest = max(summary["samples"], key=lambda sample: sample["reads"])
     with ReadFiles([folder / largest[mate] for mate in ("r1", "r2") if largest[mate]]) as files:
-        first = next(files.batches(Workers(1), ""), ())
+        first = next(files.preview(), ())
         return [round(batch.fields[:, LENGTH].mean()) for batch in first] or [0]

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from readwhence.demux import DemuxResult, DemuxSettings, Leak, demultiplex_into
@@ -109,8 +110,8 @@ def learn_from_samples(database: Database, samples: Mapping[str, FileSets], kind
     """One model for all: that of the largest sample whose reads map."""
     model = Model()
     for name in _by_size(samples)[:_SAMPLES_TRAINED_ON]:
-        first, _ = take_sample(batches_of(samples[name], workers, ""))
-        reference = Caller(database).reference_for(first, workers)
+        first = take_sample(batches_of(samples[name], Workers(1), ""))
+        reference = Caller(database).reference_for(partial(workers.line, first), workers)
         model = max(model, learn(reference, first, workers, Training(kind)), key=lambda model: model.training_reads)
         if 2 * model.training_reads >= sum(mates[0].size for mates in first):
             break

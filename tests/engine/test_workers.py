@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from readwhence.engine.workers import Workers
+from readwhence.engine.workers import Exhausted, InTurn, Workers
 
 pytestmark = pytest.mark.parametrize("threads", [1, 2, 8])
 
@@ -25,7 +25,7 @@ def test_stages_keep_order_and_in_turn_never_overlaps(threads):
         return item
 
     with Workers(threads) as workers:
-        results = list(workers.map(dawdle, workers.in_turn(alone, workers.map(dawdle, range(100)))))
+        results = list(workers.line(range(100), dawdle, InTurn(alone), dawdle))
     assert results == seen == list(range(100))
 
 
@@ -49,6 +49,23 @@ def test_a_failure_arrives_in_its_place(threads):
         for result in workers.map(lambda item: 6 // (3 - item), itertools.count()):
             results.append(result)
     assert results == [2, 3, 6]
+
+
+def test_no_later_item_takes_its_turn_after_a_failure(threads):
+    seen = []
+    with Workers(threads) as workers, pytest.raises(ZeroDivisionError):
+        list(workers.line(range(20), dawdle, lambda item: item + 0 // (3 - item), InTurn(seen.append)))
+    assert seen == [0, 1, 2]
+
+
+def test_a_step_can_end_the_line(threads):
+    def up_to_five(item):
+        if item > 5:
+            raise Exhausted
+        return item
+
+    with Workers(threads) as workers:
+        assert list(workers.line(itertools.count(), InTurn(up_to_five), dawdle)) == [0, 1, 2, 3, 4, 5]
 
 
 def test_a_failure_does_not_wait_for_a_stuck_task(threads):

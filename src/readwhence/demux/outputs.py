@@ -2,7 +2,7 @@
 
 import os
 import resource
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -12,7 +12,7 @@ from readwhence.demux.records import Records
 from readwhence.engine.arrays import Bytes, Ints
 from readwhence.engine.jit import kernel
 from readwhence.engine.memory import copy_bytes
-from readwhence.engine.workers import Workers
+from readwhence.engine.workers import InTurn, Step, Workers
 from readwhence.formats import bgzf
 
 _PENDING_BYTES = 1200 << 20  # for all files together; beyond about 19,000 files, blocks get smaller
@@ -64,21 +64,23 @@ class Outputs:
     def start_with(self, file: int, header: bytes) -> None:
         self._append(file, bgzf.compress(header))
 
-    def write(self, batches: Iterable[Sequence[Routed]]) -> None:
-        for blocks in self._workers.map(_compress, self._tasks(batches)):
+    @property
+    def packing(self) -> tuple[Step, ...]:
+        """The steps that take a batch's list of `Routed`, and give what `write` takes."""
+        return InTurn(self._fill), _compress
+
+    def write(self, batches: Iterable[list[tuple[int, bytes]]]) -> None:
+        for blocks in batches:
             for file, content in blocks:
                 self._append(file, content)
 
     def finish(self, files: Iterable[int]) -> None:
         """Write what is pending for these files, and end them, even if empty."""
         rest = [(file, self._pending[file, : self._filled[file]]) for file in files]
-        for blocks in self._workers.map(_compress, _in_tasks(rest)):
+        tasks = (rest[start : start + _BLOCKS_PER_TASK] for start in range(0, len(rest), _BLOCKS_PER_TASK))
+        for blocks in self._workers.map(_compress, tasks):
             for file, content in blocks:
                 self._append(file, content + bgzf.END)
-
-    def _tasks(self, batches: Iterable[Sequence[Routed]]) -> Iterator[list[Block]]:
-        for blocks in self._workers.in_turn(self._fill, batches):
-            yield from _in_tasks(blocks)
 
     def _fill(self, batch: Sequence[Routed]) -> list[Block]:
         size = self._pending.shape[1]
@@ -106,10 +108,6 @@ class Outputs:
         finally:
             if file not in self._open:
                 os.close(descriptor)
-
-
-def _in_tasks(blocks: list[Block]) -> Iterator[list[Block]]:
-    return (blocks[start : start + _BLOCKS_PER_TASK] for start in range(0, len(blocks), _BLOCKS_PER_TASK))
 
 
 def _compress(blocks: list[Block]) -> list[tuple[int, bytes]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from readwhence.engine.arrays import Bytes, Floats, Ints, starts_of
 from readwhence.engine.dna import N, byte_table
-from readwhence.engine.jit import helper, inline, kernel
+from readwhence.engine.jit import inline, kernel
 from readwhence.engine.memory import trailing_zeros
 from readwhence.engine.vectors import add_saturated, bits, largest, load, minimum, select, splat, store
 
@@ -20,7 +20,7 @@ RANDOM_BASE_COST = 6
 
 _PATTERN_CODE = byte_table(b"ACGTN", range(5), ANY)
 _MATCHES = np.array([1, 2, 4, 8, 0, 31], np.uint8)  # for each code, the bases that it matches, as bits
-_CLEARANCES = (51, 26, 20, 17, 13, 11)
+_CLEARANCES = (3, 5, 7, 10, 13, 17, 26, 51)
 _SCRAMBLE = 0x2545F4914F6CDD1D
 
 
@@ -49,11 +49,18 @@ class Patterns(NamedTuple):
 
 
 class Shortcuts(NamedTuple):
-    """A hash table of the barcodes, for the usual read that equals one of them."""
+    """For the usual read that equals a barcode: the few patterns near that barcode, which alone need screening."""
 
-    table: Ints  # [side, slot]: a pattern, or -1
-    keys: Ints  # [pattern]
-    clearance: Bytes  # [pattern]: if every mismatch costs this much, no other pattern passes the screen
+    table: Ints  # [side, slot]: a hash table of entries, or -1
+    keys: Ints  # [entry]
+    clearance: Bytes  # [entry]: if every mismatch costs this much, no pattern but these passes the screen
+    near: Ints  # [entry * LANES]: patterns
+    masks: Bytes  # [entry, cycle of its side, lane]: theirs
+    handicap: Bytes  # [entry * LANES]: theirs, and WORST in a spare lane
+
+
+def _masks(codes: Bytes) -> Bytes:
+    return np.ascontiguousarray(_MATCHES[codes].reshape(-1, LANES, codes.shape[1]).transpose(0, 2, 1))
 
 
 def pattern_table(sides: Sequence[Sequence[Variant]], widths: Sequence[int]) -> Patterns:
@@ -69,7 +76,7 @@ def pattern_table(sides: Sequence[Sequence[Variant]], widths: Sequence[int]) -> 
         starts_of(list(widths)),
         starts_of(counts),
         codes,
-        np.ascontiguousarray(_MATCHES[codes].reshape(-1, LANES, widest).transpose(0, 2, 1)),
+        _masks(codes),
         np.minimum(handicaps, WORST).astype(np.uint8),
         np.array(barcodes),
         np.array(kinds),
@@ -78,7 +85,7 @@ def pattern_table(sides: Sequence[Sequence[Variant]], widths: Sequence[int]) -> 
     )
 
 
-@helper
+@inline
 def screen(
     masks: Bytes,
     handicap: Bytes,
@@ -99,12 +106,12 @@ def screen(
         for cycle in range(len(bases)):
             differs = load(masks, start * masks.shape[1] + cycle * LANES, LANES) & (1 << bases[cycle]) == 0
             cost = select(differs, add_saturated(cost, prices[cycle]), cost)
-        store(costs, start, cost)
+        store(costs, start - span[0], cost)
         cheapest = minimum(cheapest, cost)
     limit = min(WORST - largest(cheapest ^ WORST) + limits[0], limits[1], WORST - 1)
     count = 0
     for start in range(span[0], span[1], LANES):
-        passed = bits(load(costs, start, LANES) < limit + 1)
+        passed = bits(load(costs, start - span[0], LANES) < limit + 1)
         while passed:
             found[count] = start + trailing_zeros(passed)
             count, passed = count + 1, passed & (passed - 1)
@@ -131,34 +138,40 @@ def slot_of(shortcuts: Shortcuts, side: int, key: int) -> int:
 
 
 @kernel
-def _fill_shortcuts(patterns: Patterns, out: Shortcuts, prices: Bytes, costs: Bytes, found: Ints) -> None:
-    for side in range(2):
+def _fill_shortcuts(patterns: Patterns, exact: Ints, out: Shortcuts, prices: Bytes, costs: Bytes, found: Ints) -> None:
+    for entry, pattern in enumerate(exact):
+        side = int(pattern >= patterns.first[1])
         span = patterns.first[side], patterns.first[side + 1]
-        width = patterns.cycles[side + 1] - patterns.cycles[side]
-        for pattern in range(*span):
-            if patterns.handicap[pattern]:
-                continue
-            bases, key = patterns.codes[pattern, :width], 0
-            for base in bases:
-                key = key << 2 | base
-            out.keys[pattern] = key
-            out.table[side, slot_of(out, side, key)] = pattern
-            for price in _CLEARANCES:
-                prices[:] = price
-                limits = MARGIN, WORST
-                if screen(patterns.masks, patterns.handicap, span, bases, prices, limits, costs, found) > 1:
-                    break
-                out.clearance[pattern] = price
+        bases, key = patterns.codes[pattern, : patterns.cycles[side + 1] - patterns.cycles[side]], 0
+        for base in bases:
+            key = key << 2 | base
+        out.keys[entry] = key
+        out.table[side, slot_of(out, side, key)] = entry
+        for price in _CLEARANCES:
+            prices[:] = price
+            count = screen(patterns.masks, patterns.handicap, span, bases, prices, (MARGIN, WORST), costs, found)
+            if count <= LANES:
+                out.clearance[entry] = price
+                for lane in range(count):
+                    out.near[entry * LANES + lane] = found[lane]
+                    out.handicap[entry * LANES + lane] = patterns.handicap[found[lane]]
+                break
 
 
 def find_shortcuts(patterns: Patterns) -> Shortcuts:
     """Only patterns without a handicap are entered: those have a plain base at every cycle."""
-    count, widest = patterns.codes.shape
-    table = np.full((2, 4 << count.bit_length()), -1)
-    shortcuts = Shortcuts(table, np.zeros(count, np.int64), np.full(count, WORST, np.uint8))
+    (count, widest), exact = patterns.codes.shape, np.flatnonzero(patterns.handicap == 0)
+    shortcuts = Shortcuts(
+        np.full((2, 4 << len(exact).bit_length()), -1),
+        np.zeros(len(exact), np.int64),
+        np.full(len(exact), WORST, np.uint8),
+        np.zeros(len(exact) * LANES, np.int32),
+        patterns.masks,
+        np.full(len(exact) * LANES, WORST, np.uint8),
+    )
     scratch = np.empty(widest, np.uint8), np.empty(count, np.uint8), np.empty(count, np.int64)
-    _fill_shortcuts(patterns, shortcuts, *scratch)
-    return shortcuts
+    _fill_shortcuts(patterns, exact, shortcuts, *scratch)
+    return shortcuts._replace(masks=_masks(patterns.codes[shortcuts.near]))
 
 
 def mismatches(patterns: Patterns, side: int, bases: Bytes) -> Ints:

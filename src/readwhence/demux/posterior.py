@@ -16,6 +16,7 @@ import numpy as np
 from readwhence.demux.indices import IndexReads
 from readwhence.demux.patterns import (
     ANY,
+    LANES,
     MARGIN,
     RANDOM_BASE_COST,
     WORST,
@@ -113,15 +114,16 @@ def _weigh_side(
     for cycle in range(len(bases)):
         work.prices[cycle] = price = mixture.price[np.uint64(first + cycle), qualities[cycle], bases[cycle]]
         key, lowest = key << 2 | bases[cycle], min(lowest, price)  # an N costs nothing, so takes no shortcut
-    exact = shortcuts.table[side, slot_of(shortcuts, side, key)]
-    if exact >= 0 and lowest >= shortcuts.clearance[exact]:
-        work.found[side, 0], count = exact, 1
+    entry = shortcuts.table[side, slot_of(shortcuts, side, key)]
+    limits, found = (MARGIN, MARGIN + RANDOM_BASE_COST * len(bases)), work.found[side]
+    if entry >= 0 and lowest >= shortcuts.clearance[entry]:
+        span = entry * LANES, (entry + 1) * LANES
+        count = screen(shortcuts.masks, shortcuts.handicap, span, bases, work.prices, limits, work.costs, found)
+        for candidate in range(count):
+            found[candidate] = shortcuts.near[found[candidate]]
     else:
         span = patterns.first[side], patterns.first[side + 1]
-        limits = MARGIN, MARGIN + RANDOM_BASE_COST * len(bases)
-        count = screen(
-            patterns.masks, patterns.handicap, span, bases, work.prices, limits, work.costs, work.found[side]
-        )
+        count = screen(patterns.masks, patterns.handicap, span, bases, work.prices, limits, work.costs, found)
     distinct = 0
     for candidate in range(count):
         pattern = work.found[side, candidate]

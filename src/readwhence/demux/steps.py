@@ -23,7 +23,7 @@ from readwhence.demux.summary import file_names, summarise, written_reads
 from readwhence.demux.survey import survey
 from readwhence.demux.tally import Tally
 from readwhence.engine.arrays import Ints
-from readwhence.engine.workers import Workers
+from readwhence.engine.workers import InTurn, Workers
 from readwhence.errors import InputError
 from readwhence.formats import bam
 from readwhence.formats.sheets import ANY_LANE, UNDETERMINED, Sheet, SheetRow, barcode_clashes, read_sheet
@@ -70,7 +70,7 @@ def demultiplex_into(
         tally = Tally.empty(model.pool)
         with _outputs(settings, model, folder, workers, next(iter(started.values()))) as outputs:
             for number, files in enumerate(settings.files):
-                with started.get(number) or Source(files, workers, settings.phred64) as source:
+                with started.get(number) or Source(files, settings.phred64) as source:
                     tally += _route(settings, model, source, outputs, workers)
     result = summarise(settings, model, tally)
     result.write(folder)
@@ -88,7 +88,7 @@ def learn(settings: DemuxSettings, workers: Workers) -> Model:
 def route(settings: DemuxSettings, model: Model, files: FileSet, folder: Path, workers: Workers) -> Tally:
     """Demultiplex one file set into a new folder. FASTQ files of the same name may then be concatenated."""
     with (
-        Source(files, workers, settings.phred64) as source,
+        Source(files, settings.phred64) as source,
         _outputs(settings, model, folder, workers, source) as outputs,
     ):
         return _route(settings, model, source, outputs, workers)
@@ -99,11 +99,11 @@ def _learn(
 ) -> tuple[Model, dict[int, Source]]:
     """The model, and the file sets that were opened for it, which still hold all their reads."""
     chosen = range(0, len(settings.files), -(-len(settings.files) // _MOST_SETS_LEARNED_FROM))
-    sources = {n: opened.enter_context(Source(settings.files[n], workers, settings.phred64)) for n in chosen}
+    sources = {n: opened.enter_context(Source(settings.files[n], settings.phred64)) for n in chosen}
     first = [
         (source, reads)
         for source in sources.values()
-        for reads in source.look(LEARNING_CLUSTERS // len(chosen), _LEARNING_BYTES // len(chosen))
+        for reads in source.first_clusters(LEARNING_CLUSTERS // len(chosen), _LEARNING_BYTES // len(chosen))
     ]
     layout, rows, notes = survey(settings, sheet, *(first[0] if first else (sources[0], None)))
     if not all(lanes_of(reads[R1], source.files.lane).any() for source, reads in first[:1]):
@@ -171,12 +171,11 @@ def _route(settings: DemuxSettings, model: Model, source: Source, outputs: Outpu
     groups = group_names([*model.pool.samples, UNDETERMINED]) if settings.output_format == "bam" else None
     sort = partial(_sort_batch, settings, model, source, groups)
 
-    def counted() -> Iterator[list[Routed]]:
-        for indices, calls, routed in workers.map(sort, source.batches()):
-            tally.count(indices, calls)
-            yield routed
+    def count(batch: tuple[IndexReads, Ints, list[Routed]]) -> list[Routed]:
+        tally.count(*batch[:2])
+        return batch[2]
 
-    outputs.write(counted())
+    outputs.write(source.clusters(workers, sort, InTurn(count), *outputs.packing))
     return tally
 
 

@@ -16,7 +16,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import binding
-from numba.core import event
+from numba.core import caching, event
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -28,17 +28,24 @@ _SOURCE_ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (readwhence[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
+class _Cache(caching.FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba would first import all its code generators, which is a fifth of a small job's time."""
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep the machine code between runs."""
-    folder = _cache_root()
-    if folder is None:
-        return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
-    # Numba reads the setting while it decorates; other users of Numba keep their own.
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder / _fingerprint(function.__module__))
-    try:
-        return cast(Function, numba.njit(nogil=True, cache=True, **_OPTIONS)(function))
-    finally:
-        numba.config.CACHE_DIR = theirs
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    if folder := _cache_root():
+        # Numba reads the setting here; other users of Numba keep their own.
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder / _fingerprint(function.__module__))
+        try:
+            compiled._cache = _Cache(function)
+        finally:
+            numba.config.CACHE_DIR = theirs
+    return cast(Function, compiled)
 
 
 def helper(function: Function) -> Function:

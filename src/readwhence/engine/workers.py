@@ -1,21 +1,60 @@
-"""The ordered thread pipeline. Stages are generators, driven by the calling thread, over one pool."""
+"""The ordered thread pipeline.
+
+One thread carries an item through all its steps, so the item stays in that core's cache, and no thread stands
+idle while another hands work on.
+"""
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Self, TypeVar
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Step = Callable[[Any], Any]
+
+
+@dataclass(frozen=True)
+class InTurn:
+    """A step that keeps state, and so takes one item at a time, in order."""
+
+    work: Step
+
+    def __call__(self, item: Any) -> Any:
+        return self.work(item)
+
+
+class Exhausted(Exception):
+    """Raised by a step: neither this item nor any later one exists."""
 
 
 def usable_cpus() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _carry(item: Any, steps: Sequence[Step], earlier: list[Future[None]], passed: list[Future[None]]) -> Any:
+    """`passed` tells the next item when this one has left each step, as `earlier` tells this one.
+
+    A failure is passed on in their place, so that no later item meets a step's state half changed.
+    """
+    for number, step in enumerate(steps):
+        try:
+            if earlier and isinstance(step, InTurn):
+                earlier[number].result()
+            item = step(item)
+        except BaseException as failure:
+            for signal in passed[number:]:
+                signal.set_exception(failure)
+            raise
+        passed[number].set_result(None)
+    return item
+
+
 class Workers:
-    """A pool whose stages keep their input's order and hold a bounded number of items.
+    """A pool that keeps its input's order and holds a bounded number of items.
 
     One thread means no pool: the caller does the work. A task must not itself wait on the pool.
     """
@@ -33,21 +72,20 @@ class Workers:
             self._pool.shutdown(wait=failure is None, cancel_futures=True)
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """`work` on several items at once."""
-        return self._stage(work, items, at_once=self.threads + 2)
+        return self.line(items, work)
 
-    def in_turn(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """`work` on one item at a time, a step ahead of the consumer: for work that keeps state."""
-        return self._stage(work, items, at_once=1)
-
-    def _stage(self, work: Callable[[Item], Result], items: Iterable[Item], at_once: int) -> Iterator[Result]:
-        if self._pool is None:
-            yield from map(work, items)
-            return
-        running: deque[Future[Result]] = deque()
-        for item in items:
-            done = [running.popleft().result()] if len(running) == at_once else []
-            running.append(self._pool.submit(work, item))
-            yield from done
-        while running:
-            yield running.popleft().result()
+    def line(self, items: Iterable[Any], *steps: Step) -> Iterator[Any]:
+        """What the steps, one after another, make of each item."""
+        running: deque[Future[Any]] = deque()
+        passed: list[Future[None]] = []
+        with suppress(Exhausted):
+            for item in items:
+                earlier, passed = passed, [Future() for _ in steps]
+                if self._pool is None:
+                    yield _carry(item, steps, earlier, passed)
+                    continue
+                running.append(self._pool.submit(_carry, item, steps, earlier, passed))
+                if len(running) > self.threads + 1:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()

@@ -94,9 +94,8 @@ class BamReader:
     """Mates must be neighbours, as they are in unaligned and name-sorted files."""
 
     def __init__(self, stream: Stream) -> None:
-        if stream.lacks_end:
-            raise InputError("the file is cut short: its BGZF end marker is missing", RECOPY, file=stream.name)
         self._stream = stream
+        self._check_end()
         self._cutter = RecordCutter(stream, find_records, 1, _FAULTS)
         self._paired: bool | None = None
         self.header = self._read_header()
@@ -104,7 +103,13 @@ class BamReader:
     def records(self, count: int | None = None) -> tuple[Bytes, Ints]:
         """Raw records: a buffer, and where each starts."""
         data, rows = self._cutter.take(count)
+        if not len(rows):
+            self._check_end()
         return data, rows.ravel()
+
+    def _check_end(self) -> None:
+        if self._stream.lacks_end:
+            raise InputError("the file is cut short: its BGZF end marker is missing", RECOPY, file=self._stream.name)
 
     def take(self, count: int | None = None) -> Mates:
         """One batch of single reads, or two of mates."""

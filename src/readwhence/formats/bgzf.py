@@ -1,6 +1,5 @@
 """BGZF: gzip in independent blocks, which threads can compress apart and any gzip reader can read."""
 
-import os
 import struct
 
 from isal import igzip_lib
@@ -25,9 +24,6 @@ def compress(content: Bytes | bytes, level: int = FAST) -> bytes:
     return b"".join(pieces)
 
 
-def lacks_end(descriptor: int, size: int) -> bool:
-    """Whether a regular file is BGZF without the END marker, as it would be if cut between two blocks."""
-    start = os.pread(descriptor, len(_HEADER), 0)
-    if start[:4] != _HEADER[:4] or start[_SUBFIELD] != _HEADER[_SUBFIELD]:
-        return False
-    return os.pread(descriptor, len(END), max(size - len(END), 0)) != END
+def lacks_end(head: bytes, tail: bytes) -> bool:
+    """Whether a file that starts and ends so is BGZF without the END marker, as if cut between two blocks."""
+    return head[:4] == _HEADER[:4] and head[_SUBFIELD] == _HEADER[_SUBFIELD] and not tail.endswith(END)

@@ -110,13 +110,13 @@ class FastqReader:
         for prefixes, fault in _OTHER_FORMATS.items():
             if stream.starts_with(*prefixes):
                 raise InputError(*fault, file=stream.name)
-        self._stream, self._owes_warning = stream, stream.lacks_end
+        self._stream, self._has_warned = stream, False
         self._cutter = RecordCutter(stream, parse_fastq, FIELD_COUNT, _FAULTS)
 
     def take(self, count: int | None = None) -> tuple[Batch]:
         batch = Batch(*self._cutter.take(count))
-        if self._owes_warning and not batch.size:
-            self._owes_warning = False
+        if not batch.size and not self._has_warned and self._stream.lacks_end:
+            self._has_warned = True
             log.warning(
                 "%s has no BGZF end marker. bcl2fastq writes none; otherwise the file may be cut short.",
                 self._stream.name,

@@ -2,26 +2,30 @@
 
 import itertools
 import logging
+from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
+from readwhence.engine.arrays import ranges
 from readwhence.engine.jit import inline, kernel
 from readwhence.engine.progress import report_progress
 from readwhence.engine.text import POINT, same_bytes
-from readwhence.engine.workers import Workers
+from readwhence.engine.workers import Exhausted, InTurn, Step, Workers
 from readwhence.errors import InputError
 from readwhence.formats import bam
 from readwhence.formats.bam_reader import BamReader
-from readwhence.formats.batch import NAME, Batch, Mates
+from readwhence.formats.batch import LENGTH, NAME, QUALITIES, Batch, Mates
 from readwhence.formats.fastq import FastqReader
 from readwhence.formats.stream import STANDARD_STREAM, PathName, Stream
 
 log = logging.getLogger(__name__)
 
 _SAME_RUN = "Give files of the same run, with their reads in the same order."
+_PHRED64_SHIFT = 31
+_LOWEST_PHRED64 = ord(";")  # Solexa's scale goes down to -5
 
 
 @kernel
@@ -72,21 +76,24 @@ def _check_repeats(paths: Sequence[PathName]) -> None:
 class ReadFiles:
     """FASTQ files whose records correspond, or one BAM. A paired BAM gives two batches at a time."""
 
-    def __init__(self, paths: Sequence[PathName]) -> None:
+    def __init__(self, paths: Sequence[PathName], phred64: bool = False) -> None:
         _check_repeats(paths)
-        self._streams: list[Stream] = []
         self._readers: list[BamReader | FastqReader] = []
         with ExitStack() as opened:
-            for path in paths:
-                stream = Stream(path)
-                opened.callback(stream.close)
+            self._streams = [opened.enter_context(closing(Stream(path))) for path in paths]
+            for stream in self._streams:
                 is_bam = stream.starts_with(bam.MAGIC)
                 if is_bam and len(paths) > 1:
                     raise InputError("a BAM file holds both mates", "Give it alone.", file=stream.name)
-                self._streams.append(stream)
                 self._readers.append(BamReader(stream) if is_bam else FastqReader(stream))
             self._opened = opened.pop_all()
         self.bam_header = self._readers[0].header if isinstance(self._readers[0], BamReader) else None
+        followers = (InTurn(partial(self._follow, file)) for file in range(1, len(paths)))
+        self._reading: list[Step] = [InTurn(self._lead), *followers]
+        if phred64 and not self.bam_header:
+            self._reading.append(self._to_phred33)
+        self._previewed: deque[Mates] = deque()
+        self._reads = 0
 
     def __enter__(self) -> Self:
         return self
@@ -94,23 +101,32 @@ class ReadFiles:
     def __exit__(self, *_: object) -> None:
         self._opened.close()
 
-    def batches(self, workers: Workers, task: str) -> Iterator[Mates]:
-        """All the reads. Each file is decompressed by a stage of its own; batches never depend on threads."""
-        leading = workers.in_turn(lambda _: self._readers[0].take(), itertools.count())
-        stages: Iterator[Mates] = itertools.takewhile(lambda mates: mates[0].size, leading)
-        for file in range(1, len(self._readers)):
-            stages = workers.in_turn(partial(self._follow, file), stages)
-        reads = 0
-        for mates in stages:
-            if len(mates) > len(self._readers):
-                self._check_names(mates[0], mates[1], self._streams[0], None)
-            reads += mates[0].size
-            report_progress(task, reads, self._streams[0].fraction())
+    def preview(self) -> Iterator[Mates]:
+        """As many of the first batches as are asked for. `batches` gives them again, even from a pipe."""
+        yield from list(self._previewed)
+        for mates in Workers(1).line(itertools.count(), *self._reading):
+            self._previewed.append(mates)
             yield mates
+
+    def batches(self, workers: Workers, task: str, *steps: Step) -> Iterator[Any]:
+        """What `steps` make of each batch. Where batches are cut never depends on the threads."""
+        yield from workers.line((self._previewed.popleft() for _ in range(len(self._previewed))), *steps)
+        for result in workers.line(itertools.count(), *self._reading, *steps):
+            report_progress(task, self._reads, self._streams[0].fraction())
+            yield result
         for stream, reader in zip(self._streams[1:], self._readers[1:], strict=True):
             if reader.take(1)[0].size:
                 raise self._ended_early(self._streams[0], stream)
-        report_progress(task, reads, 1.0)
+        report_progress(task, self._reads, 1.0)
+
+    def _lead(self, _: int) -> Mates:
+        mates: Mates = self._readers[0].take()
+        if not mates[0].size:
+            raise Exhausted
+        if mates[1:]:
+            self._check_names(mates[0], mates[1], self._streams[0], None)
+        self._reads += mates[0].size
+        return mates
 
     def _follow(self, file: int, mates: Mates) -> Mates:
         stream = self._streams[file]
@@ -120,6 +136,15 @@ class ReadFiles:
         if batch.size < mates[0].size:
             raise self._ended_early(stream, self._streams[0])
         return (*mates, batch)
+
+    def _to_phred33(self, mates: Mates) -> Mates:
+        for batch, stream in zip(mates, self._streams, strict=True):
+            places = ranges(batch.fields[:, QUALITIES], batch.fields[:, LENGTH])
+            qualities = batch.data[places]
+            if (qualities < _LOWEST_PHRED64).any():
+                raise InputError("the qualities are not Phred+64", "Drop --phred64.", file=stream.name)
+            batch.data[places] = qualities.clip(ord("@")) - _PHRED64_SHIFT
+        return mates
 
     def _check_names(self, first: Batch, other: Batch, stream: Stream, earlier: int | None) -> None:
         read = _first_out_of_step(first, other)

@@ -1,5 +1,6 @@
 """An input file as a stream of decompressed bytes."""
 
+import io
 import lzma
 import os
 import stat
@@ -7,7 +8,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +18,7 @@ from xopen import xopen
 from readwhence.engine.arrays import SLACK, Bytes
 from readwhence.errors import InputError
 from readwhence.formats import bgzf
+from readwhence.formats.pipes import Pipe
 
 if sys.version_info >= (3, 14):
     from compression.zstd import ZstdError
@@ -51,14 +53,26 @@ class Stream:
     def __init__(self, path: PathName) -> None:
         from_stdin = path == STANDARD_STREAM
         self.name = "standard input" if from_stdin else os.fspath(path)
-        self._raw = os.fdopen(os.dup(sys.stdin.fileno()), "rb") if from_stdin else Path(path).open("rb")  # noqa: SIM115
-        status = os.fstat(self._raw.fileno())
-        self._size = status.st_size if stat.S_ISREG(status.st_mode) else 0
+        origin = os.dup(sys.stdin.fileno()) if from_stdin else path
+        status, connect = os.stat(origin), partial(io.FileIO, origin)  # noqa: PTH116 (may be a descriptor)
+        self._size = status.st_size
+        self._raw = connect() if stat.S_ISREG(status.st_mode) else Pipe(connect)
         self._ahead = np.zeros(0, np.uint8)
         self.records = 0
         self.exhausted = False  # nothing follows the bytes last looked at
-        self.lacks_end = bool(self._size) and bgzf.lacks_end(self._raw.fileno(), self._size)
-        self._file: Any = xopen(self._raw, "rb", threads=0)
+
+    @cached_property
+    def _file(self) -> Any:
+        """Opened on first use: that reads from a pipe, whose writer may be waiting for another to be opened."""
+        return xopen(io.BufferedReader(self._raw), "rb", threads=0)
+
+    @property
+    def lacks_end(self) -> bool:
+        """Whether this is BGZF without its end marker. Of a pipe, that is known only once it is exhausted."""
+        if isinstance(self._raw, Pipe):
+            return self.exhausted and bgzf.lacks_end(self._raw.head, self._raw.tail)
+        size = len(bgzf.END)
+        return bgzf.lacks_end(*(os.pread(self._raw.fileno(), size, at) for at in (0, max(self._size - size, 0))))
 
     def look(self, size: int) -> tuple[Bytes, int]:
         """A new buffer with the next `size` bytes or more (fewer only at the end), and how many it holds."""
@@ -66,8 +80,10 @@ class Stream:
         buffer = np.empty(max(size, filled) + SLACK, np.uint8)
         buffer[:filled] = self._ahead
         with decompressing(self.name, self.records + 1 if self.records else None):
+            # GzipFile's own readinto copies everything once more, and holds the GIL to do so.
+            source = getattr(self._file, "_buffer", self._file)
             while filled < size and not self.exhausted:
-                received = self._file.readinto(buffer.data[filled:size])
+                received = source.readinto(buffer.data[filled:size])
                 self.exhausted = not received
                 filled += received
         self._ahead = buffer[:filled]
@@ -83,10 +99,7 @@ class Stream:
         return buffer[: min(filled, size)].tobytes().startswith(prefixes)
 
     def fraction(self) -> float | None:
-        return os.lseek(self._raw.fileno(), 0, os.SEEK_CUR) / self._size if self._size else None
+        return None if isinstance(self._raw, Pipe) else self._raw.tell() / max(self._size, 1)
 
     def close(self) -> None:
-        # Closing a pipe would wait for a worker that is stuck reading it; the collector closes those.
-        if self._size or self.exhausted:
-            self._file.close()
-            self._raw.close()
+        self._raw.close()

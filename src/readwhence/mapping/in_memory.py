@@ -54,14 +54,14 @@ def map_sequences(
     if isinstance(sequences, str) or (qualities is not None and len(qualities) != len(sequences)):
         raise InputError("give a list of sequences, and as many quality strings or none")
     step = max(_BASES_AT_ONCE * len(sequences) // (sum(map(len, sequences)) + 1), 1)
-    parts = (slice(start, start + step) for start in range(0, len(sequences), step))
-    batches = (
-        (batch_of(list(sequences[part]), None if qualities is None else list(qualities[part])),) for part in parts
-    )
+    parts = [slice(start, start + step) for start in range(0, len(sequences), step)]
+
+    def batch(part: slice) -> Mates:
+        return (batch_of(list(sequences[part]), None if qualities is None else list(qualities[part])),)
+
     with Workers(threads) as workers:
         reference = prepare(open_database(db, threads), workers)
-        model, all_batches = given_or_learned(model, kind, reference, batches, workers)
-        mapper = Mapper(reference, model)
+        mapper = Mapper(reference, given_or_learned(model, kind, reference, map(batch, parts), workers))
 
         def place(mates: Mates) -> tuple[Array, Array]:
             placed = mapper.place(mates)
@@ -70,7 +70,7 @@ def map_sequences(
             hits[mapped] = placed.hits.table[placed.verdicts.primaries[mapped, 0, verdicts["genome"][mapped]]]
             return hits, verdicts["quality"]
 
-        results = [(np.zeros(0, HIT), np.zeros(0, np.float32)), *workers.map(place, all_batches)]
+        results = [(np.zeros(0, HIT), np.zeros(0, np.float32)), *workers.line(parts, batch, place)]
     hits, gq = map(np.concatenate, zip(*results, strict=True))
     strands, is_mapped = reference.strands, hits["end"] > 0
     is_reverse = hits["strand"] >= len(reference.contigs)

@@ -1,7 +1,7 @@
 """Training and mapping, from files to files."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,13 +72,9 @@ def files_of(database: Database, model: Model | PathName | None) -> list[PathNam
 
 
 def given_or_learned(
-    model: Model | PathName | None, kind: str, reference: Reference, batches: Iterator[Mates], workers: Workers
-) -> tuple[Model, Iterator[Mates]]:
-    """The model to use, and all the batches."""
-    if given := given_model(model):
-        return given, batches
-    sample, batches = take_sample(batches)
-    return learn(reference, sample, workers, Training(kind)), batches
+    model: Model | PathName | None, kind: str, reference: Reference, batches: Iterable[Mates], workers: Workers
+) -> Model:
+    return given_model(model) or learn(reference, take_sample(batches), workers, Training(kind))
 
 
 def train(
@@ -109,8 +105,7 @@ def train(
             from readwhence.mapping import imported
 
             start = imported.read_paths(alignments, reference, max_reads)
-        sample, _ = take_sample(files.batches(workers, "Sampling"), max_reads)
-        model = learn(reference, sample, workers, training, start)
+        model = learn(reference, take_sample(files.preview(), max_reads), workers, training, start)
     if not model.training_reads:
         raise InputError("no read maps confidently, so there is nothing to learn", "Check the genomes.", file=reads)
     if output is not None:
@@ -139,10 +134,10 @@ def map_reads(
     inputs = [*paths, *files_of(database, model)]
     with Workers(threads) as workers, ReadFiles(paths) as files:
         reference = _reference(database, workers, genomes)
-        model, batches = given_or_learned(model, kind, reference, files.batches(workers, "Mapping"), workers)
-        first, batches = take_sample(batches, 1)
+        model = given_or_learned(model, kind, reference, files.preview(), workers)
+        first = next(files.preview(), None)
         group, names = _printable(sample or sample_name(reads)), [genome.name for genome in reference.genomes]
-        platform = platform or (platform_of(first[0][0].name(0)) if first else None)
+        platform = platform or (platform_of(first[0].name(0)) if first else None)
         mapper = Mapper(reference, model)
         header = mapping_header(reference.genomes, group, platform, files.bam_header)
         with writing_alignments(output, header, inputs) as writer:
@@ -164,7 +159,7 @@ def map_reads(
                 return encoded, np.bincount(kinds, minlength=2 * len(names) + 2)
 
             counts = np.zeros((len(names) + 1, 2), np.int64)  # [unmapped or genome, is sure]
-            for encoded, more in workers.map(process, batches):
+            for encoded, more in files.batches(workers, "Mapping", process):
                 writer.write(encoded)
                 counts += more.reshape(-1, 2)
     rows = [GenomeCount(name, int(row.sum()), int(row[1])) for name, row in zip(names, counts[1:], strict=True)]

@@ -1,9 +1,8 @@
 """Training: align a sample of reads, count, and repeat."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import numpy as np
 
@@ -47,16 +46,16 @@ def count_bases(mates: Mates) -> int:
     return sum(int(batch.fields[:, LENGTH].sum()) for batch in mates)
 
 
-def take_sample(batches: Iterator[Mates], max_reads: int | None = None) -> tuple[list[Mates], Iterator[Mates]]:
-    """The first reads, and all the batches again."""
-    taken, sample, left = [], [], max_reads or SAMPLE_BASES
-    while left > 0 and (mates := next(batches, None)):
+def take_sample(batches: Iterable[Mates], max_reads: int | None = None) -> list[Mates]:
+    """The first reads."""
+    sample, left = [], max_reads or SAMPLE_BASES
+    for mates in batches:
         sizes = np.ones(mates[0].size) if max_reads else sum(batch.fields[:, LENGTH].clip(20) for batch in mates)
         wanted = int(np.searchsorted(np.cumsum(sizes), left)) + 1
-        taken.append(mates)
         sample.append(tuple(batch.rows(slice(wanted)) for batch in mates))
-        left -= int(np.sum(sizes))
-    return sample, chain(taken, batches)
+        if (left := left - int(np.sum(sizes))) <= 0:
+            break
+    return sample
 
 
 def _primaries(placed: Placed) -> Ints:

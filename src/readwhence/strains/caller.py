@@ -3,16 +3,19 @@
 import shutil
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import Any
 
 import numpy as np
 
 from readwhence.engine.arrays import Ints
-from readwhence.engine.workers import Workers
+from readwhence.engine.workers import Step, Workers
 from readwhence.errors import InputError
 from readwhence.formats.batch import Mates
 from readwhence.formats.reads import ReadFiles
@@ -28,7 +31,7 @@ from readwhence.strains.calls import DEFAULT_NOVEL_DISTANCE, SampleCalls, detect
 from readwhence.strains.details import write_details
 from readwhence.strains.evidence import Evidence, gather, join_evidence
 from readwhence.strains.foreign import of_known_species
-from readwhence.strains.screen import screen
+from readwhence.strains.screen import Pass, screen
 from readwhence.strains.sites import differences
 from readwhence.strains.species import Sample
 
@@ -38,15 +41,20 @@ FileSets = Sequence[Sequence[PathName]]  # each is reads, or reads and their mat
 _MOST_DIVERGENCE = 0.001
 
 
-def batches_of(file_sets: FileSets, workers: Workers, task: str) -> Iterator[Mates]:
+def _opened(file_sets: FileSets) -> Iterator[ReadFiles]:
     layouts = set()
     for paths in file_sets:
         with ReadFiles(paths) as files:
-            for mates in files.batches(workers, task):
-                layouts.add(len(mates))
-                if len(layouts) > 1:  # a table cannot show this of BAM files
-                    raise InputError("the sample has both single and paired reads", "Name them apart.", file=paths[0])
-                yield mates
+            layouts |= {len(mates) for mates in islice(files.preview(), 1)}
+            if len(layouts) > 1:  # a table cannot show this of BAM files
+                raise InputError("the sample has both single and paired reads", "Name them apart.", file=paths[0])
+            yield files
+
+
+def batches_of(file_sets: FileSets, workers: Workers, task: str, *steps: Step) -> Iterator[Any]:
+    """`ReadFiles.batches`, over all the files of a sample."""
+    for files in _opened(file_sets):
+        yield from files.batches(workers, task, *steps)
 
 
 @contextmanager
@@ -69,6 +77,10 @@ def _rereadable(file_sets: FileSets) -> Iterator[FileSets]:
         yield copied
 
 
+def _examine(mapper: Mapper, mates: Mates) -> tuple[Evidence, int, int]:
+    return gather(mapper.place(mates), mapper.reference.strands), mates[0].size, count_bases(mates)
+
+
 class Caller:
     """Without a model, it learns one from the first sample that it is given."""
 
@@ -87,8 +99,8 @@ class Caller:
     def model(self) -> Model:
         return self._model or Model()
 
-    def reference_for(self, batches: Iterable[Mates], workers: Workers) -> Reference:
-        chosen = screen(self.database, batches, workers) if self.is_screened else None
+    def reference_for(self, over_batches: Pass, workers: Workers) -> Reference:
+        chosen = screen(self.database, over_batches, workers) if self.is_screened else None
         with self._lock:
             return prepare(self.database, workers, chosen)
 
@@ -99,10 +111,8 @@ class Caller:
         with ExitStack() as stack:
             if details or self.is_screened:
                 file_sets = stack.enter_context(_rereadable(file_sets))
-            reference = self.reference_for(batches_of(file_sets, workers, task and "Screening"), workers)
-            batches = batches_of(file_sets, workers, task)
-            self._model, batches = given_or_learned(self._model, self._kind, reference, batches, workers)
-            evidence, reads, bases = self._gather(reference, batches, workers)
+            reference = self.reference_for(partial(batches_of, file_sets, workers, task and "Screening"), workers)
+            evidence, reads, bases = self._gather(reference, file_sets, workers, task)
             if evidence is None:
                 return SampleCalls(name, 0, 0, None, [], [])
             sample = Sample(
@@ -121,17 +131,16 @@ class Caller:
         )
 
     def _gather(
-        self, reference: Reference, batches: Iterator[Mates], workers: Workers
+        self, reference: Reference, file_sets: FileSets, workers: Workers, task: str
     ) -> tuple[Evidence | None, int, int]:
         """The evidence, and the numbers of reads and bases."""
-        context = self.model.context
-        divergence = min(context.substitution_divergence, _MOST_DIVERGENCE)
-        mapper = Mapper(reference, replace(self.model, context=replace(context, substitution_divergence=divergence)))
-
-        def examine(mates: Mates) -> tuple[Evidence, int, int]:
-            return gather(mapper.place(mates), reference.strands), mates[0].size, count_bases(mates)
-
-        if not (results := list(workers.map(examine, batches))):
+        results: list[tuple[Evidence, int, int]] = []
+        for files in _opened(file_sets):
+            self._model = model = given_or_learned(self._model, self._kind, reference, files.preview(), workers)
+            divergence = min(model.context.substitution_divergence, _MOST_DIVERGENCE)
+            model = replace(model, context=replace(model.context, substitution_divergence=divergence))
+            results += files.batches(workers, task, partial(_examine, Mapper(reference, model)))
+        if not results:
             return None, 0, 0
         parts, sizes, bases = zip(*results, strict=True)
         return join_evidence(parts, sizes), sum(sizes), sum(bases)

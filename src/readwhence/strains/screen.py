@@ -1,14 +1,15 @@
 """Choosing, by their sketches, the few genomes of a large database that can matter to a sample."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 
 from readwhence.engine.arrays import Ints, starts_of
 from readwhence.engine.jit import kernel
-from readwhence.engine.workers import Workers
+from readwhence.engine.workers import Step, Workers
 from readwhence.formats.batch import Mates
 from readwhence.hmm.reads import MARGIN
 from readwhence.mapping.database import MAX_MAPPED_AT_ONCE, Database
@@ -17,18 +18,20 @@ from readwhence.mapping.words import sketch
 
 log = logging.getLogger(__name__)
 
+Pass = Callable[[Step], Iterable[Any]]  # applies a step to each batch of a sample
+
 _MOST_LEADS, _LEAST_WORDS, _LEAST_SHARE_OF_FIRST = 12, 4, 0.004
 _KIN_SHARE = 0.93  # of a lead's words in the sample: about 0.3% divergence
 _BATCHES_BETWEEN_MERGES = 256
 
 
-def _sample_sketch(batches: Iterable[Mates], workers: Workers) -> Ints:
+def _sample_sketch(over_batches: Pass) -> Ints:
     def words(mates: Mates) -> Ints:
         codes = encode(mates).codes
         return sketch(codes, len(codes) - 2 * MARGIN)
 
     parts = [np.zeros(1, np.uint32)]
-    for part in workers.map(words, batches):
+    for part in over_batches(words):
         parts = [*parts, part] if len(parts) < _BATCHES_BETWEEN_MERGES else [_distinct([*parts, part])]
     return _distinct(parts)
 
@@ -49,9 +52,9 @@ def _find_words(genome: Ints, sample: Ints, buckets: Ints, shift: int, found: In
     return count
 
 
-def screen(database: Database, batches: Iterable[Mates], workers: Workers) -> list[int]:
+def screen(database: Database, over_batches: Pass, workers: Workers) -> list[int]:
     """Leads are the genomes that, in turn, explain most of the sample's words. Their nearest kin join them."""
-    sample = _sample_sketch(batches, workers)
+    sample = _sample_sketch(over_batches)
     shift = max(32 - len(sample).bit_length(), 8)
     buckets = starts_of(np.bincount(sample >> shift, minlength=1 << 32 - shift)).astype(np.uint32)
 

@@ -1,7 +1,7 @@
 """A run with deML's inputs and outputs."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,7 +21,7 @@ from readwhence.demux.records import fastq_records, group_names
 from readwhence.demux.settings import I1, I2, READ_NAMES, FileSet, check_tags
 from readwhence.demux.source import Source
 from readwhence.engine.progress import report_progress
-from readwhence.engine.workers import Workers
+from readwhence.engine.workers import InTurn, Workers
 from readwhence.errors import InputError
 from readwhence.formats import bam, bgzf
 from readwhence.formats.bam_reader import BamReader
@@ -117,14 +117,13 @@ def _sort_fastq(settings: DemlSettings, scorer: Scorer, count: Counting, reports
         routed = [Routed(fastq_records(reads, layout, read, calls), first + n) for n, read in enumerate(present)]
         return indices, scores, routed
 
-    def counted(source: Source) -> Iterator[list[Routed]]:
-        for indices, scores, routed in workers.map(sort, source.batches()):
-            count(indices, scores)
-            yield routed
+    def counted(batch: tuple[IndexReads, Scores, list[Routed]]) -> list[Routed]:
+        count(*batch[:2])
+        return batch[2]
 
-    with Source(settings.files, workers) as source, TemporaryDirectory("", ".incomplete-", prefix.parent) as draft:
+    with Source(settings.files) as source, TemporaryDirectory("", ".incomplete-", prefix.parent) as draft:
         with Outputs([Path(draft, name) for name in names], workers) as outputs:
-            outputs.write(counted(source))
+            outputs.write(source.clusters(workers, sort, InTurn(counted), *outputs.packing))
             used = np.flatnonzero(np.repeat(reports.counts.any(axis=1), 2 * len(present))).tolist()
             outputs.finish(used)
         for file in used:
