@@ -16,7 +16,8 @@ from pathlib import Path
 
 import numpy as np
 
-from readwhence.demux import DemuxSettings, FileSet, demultiplex, learn
+from readwhence import demultiplex
+from readwhence.demux import DemuxSettings, FileSet, learn
 from readwhence.demux.deml.scores import Scorer, Thresholds
 from readwhence.demux.indices import IndexReads
 from readwhence.demux.posterior import DOUBT, ONE, SAMPLE

@@ -3,6 +3,7 @@
 import gzip
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -78,6 +79,41 @@ def test_a_full_disk(inputs, tmp_path, name):
     assert not list(tmp_path.glob("out/*"))
 
 
+MEMORY_CAP = 2 << 30
+# What is given for which argument: (its start, a megabyte that then repeats without end, the message)
+ENDLESS = {
+    "line": ("reads", b"@r\n", b"A" * (1 << 20), "longer than the limit of 64 MiB"),
+    "read": ("reads", b"@r\n%b\n+\n%b\n" % (b"A" * 5_000_001, b"I" * 5_000_001), b"", "limit of 5,000,000 bases"),
+    "genome": ("genome", b">g\n", b"ACGT" * (1 << 18), "over the limit of 500 MB"),
+    "sheet": ("sheet", b"sample,i7\n", b"a,ACGTA\n" * (1 << 17), "at most 64 MiB"),
+    "samples": ("sheet", b"sample,i7\n" + b"a,ACGTA\n" * 200_001, b"", "200,000"),
+}
+
+
+@pytest.mark.parametrize("case", ENDLESS)
+def test_input_past_a_limit_is_refused_under_a_memory_cap(inputs, tmp_path, case):
+    role, start, repeated, message = ENDLESS[case]
+    (path := tmp_path / "input").write_bytes(start)
+    if repeated and role == "sheet":
+        path.write_bytes(start + repeated * 65)
+    elif repeated:  # 4 GB, as gzip members
+        path.write_bytes(gzip.compress(start) + gzip.compress(repeated) * 4096)
+    arguments = {
+        "reads": ["map", inputs / "g.fasta", path],
+        "genome": ["index", path],
+        "sheet": ["demux", "--sheet", path, "--r1", inputs / "R1.fastq.gz"],
+    }
+    job = subprocess.run(
+        [*READWHENCE, *arguments[role], "-o", tmp_path / "out", "-t", "2"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP)),
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE,
+    )
+    assert job.returncode == 1 and message in job.stderr and "Traceback" not in job.stderr
+    assert visible(tmp_path) == ["input"]
+
+
 def test_a_closed_pipe_ends_the_run_quietly(inputs):
     command = [*READWHENCE, "map", inputs / "g.fasta", inputs / "R1.fastq.gz", "-q"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as job:
@@ -114,6 +150,15 @@ def test_no_writable_cache(inputs, tmp_path):
     job = start_indexing(inputs, tmp_path / "a.db", tmp_path / "file" / "cache")
     assert "READWHENCE_CACHE_DIR" in job.communicate(timeout=PATIENCE)[1] and job.returncode == 0
     assert readwhence.open_database(tmp_path / "a.db").names == ["g"]
+
+
+def test_nothing_is_written_into_the_install(inputs, tmp_path):
+    installed = shutil.copytree(readwhence.__path__[0], tmp_path / "lib/readwhence", ignore=lambda *_: ["__pycache__"])
+    before = sorted(installed.rglob("*"))
+    environment = os.environ | {"PYTHONPATH": str(installed.parent), "PYTHONDONTWRITEBYTECODE": "1"}
+    command = [*READWHENCE, "index", inputs / "g.fasta", "-o", tmp_path / "a.db"]
+    subprocess.run(command, env=environment | {"READWHENCE_CACHE_DIR": str(tmp_path / "cache")}, check=True)
+    assert sorted(installed.rglob("*")) == before and list((tmp_path / "cache").rglob("*.nbc"))
 
 
 def test_help_has_examples_and_loads_no_heavy_library():

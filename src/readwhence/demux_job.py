@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
-from readwhence import demux
-from readwhence.demux import DemuxResult, DemuxSettings
+from readwhence.demux import DemuxResult, DemuxSettings, demultiplex_into
 from readwhence.demux.result import SUMMARY_NAME
+from readwhence.demux.settings import READ_NAMES
+from readwhence.engine.workers import Workers
 from readwhence.formats.batch import LENGTH
 from readwhence.formats.reads import ReadFiles
-from readwhence.formats.staging import PathName
+from readwhence.formats.sheets import UNDETERMINED, read_sheet
+from readwhence.formats.staging import PathName, staged_folder
 from readwhence.report.multiqc import write_demux_sections
 from readwhence.report.page import REPORT_NAME, write_report
 from readwhence.report.summaries import QC_FOLDER, Summary, read_summary
@@ -20,15 +22,15 @@ def demultiplex(
     settings: DemuxSettings, output: PathName, *, threads: int | None = None, force: bool = False
 ) -> DemuxResult:
     """Write each sample's reads, demux.json and the reports to the folder `output`; or nothing, on failure."""
-
-    def write_reports(folder: Path) -> None:
+    sheet = read_sheet(settings.sheet)
+    endings = [".bam"] if settings.output_format == "bam" else [f"_{read}.fastq.gz" for read in READ_NAMES]
+    reads = [sample + ending for sample in [*sheet.samples, UNDETERMINED] for ending in endings]
+    names = [*reads, FASTQ_SHEET, QC_FOLDER, REPORT_NAME, SUMMARY_NAME]
+    with staged_folder(output, names, force=force, inputs=settings.inputs) as folder, Workers(threads) as workers:
+        result = demultiplex_into(settings, folder, workers, sheet)
         write_for_other_tools(settings, folder, Path(output))
         write_report(folder)
-
-    names = (FASTQ_SHEET, QC_FOLDER, REPORT_NAME)
-    return demux.demultiplex(
-        settings, output, threads=threads, force=force, extra_names=names, write_extras=write_reports
-    )
+    return result
 
 
 def write_for_other_tools(settings: DemuxSettings, folder: Path, home: Path) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from readwhence.demux import DemuxResult, DemuxSettings, Leak, demultiplex_into
 from readwhence.demux.leak import CAUTIOUS_HOPPING_RATE, Channel
+from readwhence.demux.settings import check_hopping_rate
 from readwhence.demux_job import write_for_other_tools
 from readwhence.engine.progress import report_progress
 from readwhence.engine.workers import Workers
@@ -46,22 +47,22 @@ class RunResult:
         return self.strains.findings
 
 
-@dataclass(frozen=True)
 class Calling:
-    """How strains are called."""
+    """How strains are called. A model file is read at once, so that a damaged one stops a run before its work."""
 
-    database: Database
-    model: Model | PathName | None = None
-    kind: str = DEFAULT_KIND
-    novel_distance: float = DEFAULT_NOVEL_DISTANCE
-    evidence: bool = False
-
-    @property
-    def inputs(self) -> list[PathName]:
-        return files_of(self.database, self.model)
+    def __init__(
+        self,
+        database: Database,
+        model: Model | PathName | None = None,
+        kind: str = DEFAULT_KIND,
+        novel_distance: float = DEFAULT_NOVEL_DISTANCE,
+        evidence: bool = False,
+    ) -> None:
+        self.database, self.model, self.inputs = database, given_model(model), files_of(database, model)
+        self.kind, self.novel_distance, self.evidence = kind, novel_distance, evidence
 
     def caller(self, learned: Model | None = None) -> Caller:
-        return Caller(self.database, given_model(self.model) or learned, self.kind, self.novel_distance)
+        return Caller(self.database, self.model or learned, self.kind, self.novel_distance)
 
 
 def write_results(result: StrainsResult, folder: Path) -> None:
@@ -160,7 +161,6 @@ def run_pool(
 ) -> RunResult:
     """Demultiplex a pool, and call each sample's strains in the light of what leaks between samples."""
     calling = Calling(open_database(db, threads), model, kind, novel_distance, evidence)
-    calling.caller()  # a damaged model should stop the run before the work, not after
     inputs = [*settings.inputs, *calling.inputs]
     with staged_folder(output, POOL_RESULT_NAMES, force=force, inputs=inputs) as folder, Workers(threads) as workers:
         return run_pool_into(folder, Path(output), settings, calling, workers)
@@ -221,8 +221,7 @@ def run_samples(
     """The same for reads already demultiplexed, listed in a table of sample, fastq_1 and fastq_2."""
     listed, warnings = read_sample_list(samples), []
     blanks = [blanks] if isinstance(blanks, str) else blanks
-    if hopping_rate is not None and not 0 <= hopping_rate <= 0.5:
-        raise InputError("the hopping rate must be from 0 to 0.5")
+    check_hopping_rate(hopping_rate)
     if unknown := [name for name in blanks if name not in listed]:
         raise InputError(f"the blank {unknown[0]} is not among the samples", "Name it as the table does.", file=samples)
     if hopping_rate is not None and blanks:

@@ -20,7 +20,8 @@ from demux.pools import (
     write_sheet,
 )
 
-from readwhence.demux import DemuxSettings, FileSet, Model, Tally, demultiplex, learn, route, summarise
+from readwhence import demultiplex
+from readwhence.demux import DemuxSettings, FileSet, Model, Tally, learn, route, summarise
 from readwhence.engine.workers import Workers
 
 

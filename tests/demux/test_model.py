@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from demux.pools import SHEET, Pool, counts, summary
 
-from readwhence.demux import Leak, demultiplex, learn
+from readwhence import demultiplex
+from readwhence.demux import Leak, learn
 from readwhence.demux.posterior import DOUBT, ONE, SAMPLE
 from readwhence.engine.workers import Workers
 

@@ -1,6 +1,8 @@
 import array
 import gzip
+import os
 import random
+import threading
 
 import pysam
 import pytest
@@ -88,6 +90,14 @@ def test_truncation(path):
         path.write_bytes(cut)
         with pytest.raises(InputError, match=message):
             read_all(path)
+
+
+def test_a_piped_file_cut_between_blocks(path, tmp_path):
+    write_bam(path, [4] * 20)
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[path.read_bytes()[: -len(bgzf.END)]], daemon=True).start()
+    with pytest.raises(InputError, match="end marker is missing"):
+        read_all(pipe)
 
 
 def test_bam_is_given_alone(path, tmp_path):

@@ -77,6 +77,23 @@ def test_pipes(tmp_path, form):
     assert read_all(pipe, threads=2) == EXPECTED
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_one_program_feeds_both_mates(tmp_path, monkeypatch, threads):
+    monkeypatch.setattr("readwhence.formats.records.CHUNK_BYTES", 1 << 20)  # more than a pipe holds
+    pipes = [tmp_path / "R1", tmp_path / "R2"]
+    for pipe in pipes:
+        os.mkfifo(pipe)
+
+    def feed():
+        with pipes[1].open("w") as second, pipes[0].open("w") as first:
+            for number in range(5000):
+                for file in (first, second):
+                    file.write(f"@{number}\n{'A' * 200}\n+\n{'I' * 200}\n")
+
+    threading.Thread(target=feed, daemon=True).start()
+    assert len(read_all(*pipes, threads=threads)) == 5000
+
+
 def test_standard_input(saved, monkeypatch):
     with saved(SAVED["gzip"]).open() as file:
         monkeypatch.setattr("sys.stdin", file)

@@ -40,6 +40,19 @@ def test_a_file_appears_at_the_end_and_through_a_link(tmp_path):
     assert snapshot(tmp_path) == {"link": "text", "real": "text"}
 
 
+@pytest.mark.parametrize(
+    ("name", "message"), [("", "name of the output is empty"), ("file/x", "^file/x: cannot write here")]
+)
+@pytest.mark.parametrize("staged", [staged_file, lambda path: staged_folder(path, ["done"])])
+def test_an_output_that_cannot_be_made(tmp_path, monkeypatch, staged, name, message):
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    Path("file").touch()
+    with pytest.raises(InputError, match=message), staged(name):
+        pass
+    assert [path.name for path in tmp_path.rglob("*")] == ["work", "file"]
+
+
 def test_standard_output(capfd):
     with staged_file("-") as file:
         file.write(b"text")

@@ -8,12 +8,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from readwhence.demux.records import Records
 from readwhence.engine.arrays import Bytes, Ints
 from readwhence.engine.jit import kernel
 from readwhence.engine.memory import copy_bytes
 from readwhence.engine.workers import InTurn, Step, Workers
 from readwhence.formats import bgzf
+from readwhence.formats.fastq_writer import Records
 
 _PENDING_BYTES = 1200 << 20  # for all files together; beyond about 19,000 files, blocks get smaller
 _SMALLEST_BLOCK = 1024

@@ -54,8 +54,7 @@ class DemuxSettings:
             raise InputError("no reads are given")
         if not 0.5 < self.min_probability < 1:
             raise InputError("the least probability must lie between 0.5 and 1")
-        if self.hopping_rate is not None and not 0 <= self.hopping_rate <= 0.5:
-            raise InputError("the hopping rate must lie between 0 and 0.5")
+        check_hopping_rate(self.hopping_rate)
         if self.output_format not in ("fastq", "bam"):
             raise InputError("the output format must be fastq or bam")
         check_tags(self.index_tags)
@@ -67,6 +66,11 @@ class DemuxSettings:
     @property
     def inputs(self) -> list[PathName]:
         return [self.sheet, *(path for files in self.files for path in files.paths.values())]
+
+
+def check_hopping_rate(rate: float | None) -> None:
+    if rate is not None and not 0 <= rate <= 0.5:
+        raise InputError("the hopping rate must be from 0 to 0.5")
 
 
 def check_tags(tags: Sequence[str]) -> None:

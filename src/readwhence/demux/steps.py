@@ -1,7 +1,7 @@
 """Demultiplexing: learn from the first reads, route each file set, and summarise the tallies."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -15,19 +15,19 @@ from readwhence.demux.model import Model
 from readwhence.demux.outputs import Outputs, Routed
 from readwhence.demux.pool import Pool
 from readwhence.demux.posterior import ASSIGNED, FATE, SAMPLE
-from readwhence.demux.records import Pieces, bam_records, fastq_records, group_names
-from readwhence.demux.result import SUMMARY_NAME, DemuxResult
+from readwhence.demux.records import bam_records, fastq_records, group_names
+from readwhence.demux.result import DemuxResult
 from readwhence.demux.settings import I1, I2, R1, READ_NAMES, DemuxSettings, FileSet
 from readwhence.demux.source import Source
 from readwhence.demux.summary import file_names, summarise, written_reads
 from readwhence.demux.survey import survey
 from readwhence.demux.tally import Tally
 from readwhence.engine.arrays import Ints
+from readwhence.engine.text import Texts
 from readwhence.engine.workers import InTurn, Workers
 from readwhence.errors import InputError
 from readwhence.formats import bam
 from readwhence.formats.sheets import ANY_LANE, UNDETERMINED, Sheet, SheetRow, barcode_clashes, read_sheet
-from readwhence.formats.staging import PathName, staged_folder
 
 log = logging.getLogger(__name__)
 
@@ -36,35 +36,10 @@ _LEARNING_BYTES = 200 << 20
 _MOST_SETS_LEARNED_FROM = 8
 
 
-def demultiplex(
-    settings: DemuxSettings,
-    output: PathName,
-    *,
-    threads: int | None = None,
-    force: bool = False,
-    extra_names: Sequence[str] = (),
-    write_extras: Callable[[Path], None] = lambda folder: None,
-) -> DemuxResult:
-    """Write each sample's reads, and demux.json, to the folder `output`; or nothing, on failure.
-
-    `write_extras` may add `extra_names` to the staged folder. `readwhence.demultiplex` adds the reports so.
-    """
-    sheet = read_sheet(settings.sheet)
-    endings = [".bam"] if settings.output_format == "bam" else [f"_{read}.fastq.gz" for read in READ_NAMES]
-    names = [sample + ending for sample in [*sheet.samples, UNDETERMINED] for ending in endings]
-    with (
-        staged_folder(output, [*names, *extra_names, SUMMARY_NAME], force=force, inputs=settings.inputs) as folder,
-        Workers(threads) as workers,
-    ):
-        result = demultiplex_into(settings, folder, workers, sheet)
-        write_extras(folder)
-    return result
-
-
 def demultiplex_into(
     settings: DemuxSettings, folder: Path, workers: Workers, sheet: Sheet | None = None
 ) -> DemuxResult:
-    """`demultiplex`, into a new folder that the caller stages. Give `sheet` if it has been read already."""
+    """Write each sample's reads, and demux.json, to a folder that the caller stages. `sheet` saves reading it again."""
     with ExitStack() as opened:
         model, started = _learn(settings, sheet or read_sheet(settings.sheet), workers, opened)
         tally = Tally.empty(model.pool)
@@ -80,7 +55,7 @@ def demultiplex_into(
 
 
 def learn(settings: DemuxSettings, workers: Workers) -> Model:
-    """The model that `demultiplex` would use."""
+    """The model that `demultiplex_into` would use."""
     with ExitStack() as opened:
         return _learn(settings, read_sheet(settings.sheet), workers, opened)[0]
 
@@ -180,7 +155,7 @@ def _route(settings: DemuxSettings, model: Model, source: Source, outputs: Outpu
 
 
 def _sort_batch(
-    settings: DemuxSettings, model: Model, source: Source, groups: Pieces | None, reads: Reads
+    settings: DemuxSettings, model: Model, source: Source, groups: Texts | None, reads: Reads
 ) -> tuple[IndexReads, Ints, list[Routed]]:
     layout = model.pool.layout
     _check_reads(source, layout)

@@ -1,15 +1,34 @@
 """Scanning and writing text in compiled code. Scans may look up to a vector past the end they are given."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
-from readwhence.engine.arrays import Bytes
+from readwhence.engine.arrays import Bytes, Ints, padded, starts_of
 from readwhence.engine.jit import helper, inline
-from readwhence.engine.memory import trailing_zeros
+from readwhence.engine.memory import copy_bytes, trailing_zeros
 from readwhence.engine.vectors import bits, load
 
 TAB, NEWLINE, RETURN, SPACE, ZERO, PLUS, MINUS, POINT, EXPONENT = b"\t\n\r 0+-.e"
 
 _STEP = 32
+
+
+class Texts(NamedTuple):
+    """Byte strings, end to end."""
+
+    data: Bytes
+    starts: Ints  # [text + 1]
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> "Texts":
+        encoded = [text.encode() for text in texts]
+        return cls(padded(b"".join(encoded)), starts_of([len(text) for text in encoded]))
+
+    @property
+    def longest(self) -> int:
+        return int(np.diff(self.starts).max(initial=0))
 
 
 @inline
@@ -50,6 +69,11 @@ def put_byte(out: Bytes, at: int, byte: int) -> int:
     """Like every `put_`, write at `at` and return the place after."""
     out[at] = byte
     return at + 1
+
+
+@inline
+def put_text(out: Bytes, at: int, texts: Texts, number: int) -> int:
+    return copy_bytes(out, at, texts.data, texts.starts[number], texts.starts[number + 1] - texts.starts[number])
 
 
 @helper

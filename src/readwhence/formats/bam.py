@@ -13,7 +13,7 @@ from readwhence.engine.arrays import Bytes, Ints, int64
 from readwhence.engine.dna import COMPLEMENT, PHRED_OFFSET, byte_table
 from readwhence.engine.jit import helper, inline
 from readwhence.engine.memory import copy_bytes, peek, poke
-from readwhence.engine.text import find_byte, put_byte
+from readwhence.engine.text import Texts, find_byte, put_byte, put_text
 from readwhence.engine.vectors import load, reverse, store
 from readwhence.formats.batch import BASES, LENGTH, MAX_NAME_LENGTH, NAME, NAME_END, QUALITIES, Batch
 
@@ -57,9 +57,14 @@ class Header(NamedTuple):
         return b"".join(pieces)
 
 
+def printable(text: str) -> str:
+    """Users' text as SAM allows it: it cannot start a field or a line."""
+    return re.sub(r"[^ -~]", "_", text)
+
+
 def header_line(kind: str, **values: object) -> str:
-    """A header line. Empty values are left out, and users' text cannot start a field or a line."""
-    fields = (f"{key}:{re.sub(r'[^ -~]', '_', str(value))}" for key, value in values.items() if value)
+    """A header line. Empty values are left out."""
+    fields = (f"{key}:{printable(str(value))}" for key, value in values.items() if value)
     return "\t".join([kind, *fields])
 
 
@@ -129,6 +134,11 @@ def copy_tags_except(out: Bytes, at: int, data: Bytes, tags: int, end: int, drop
 def put_tag(out: Bytes, at: int, code: int, kind: int) -> int:
     """A tag's name and type; its value goes at the place returned."""
     return put_byte(out, poke(out, at, np.uint16(code)), kind)
+
+
+@inline
+def put_text_tag(out: Bytes, at: int, code: int, texts: Texts, number: int) -> int:
+    return put_byte(out, put_text(out, put_tag(out, at, code, TEXT), texts, number), 0)
 
 
 @inline

@@ -13,7 +13,8 @@ from xopen import xopen
 from readwhence.engine.arrays import Bytes
 from readwhence.engine.dna import byte_table
 from readwhence.errors import InputError
-from readwhence.formats.stream import BYTE_ORDER_MARK, UTF16, UTF16_MARKS, PathName, decompressing
+from readwhence.formats.staging import PathName
+from readwhence.formats.stream import BYTE_ORDER_MARK, UTF16, UTF16_MARKS, decompressing
 
 MAX_GENOME_BASES = 500_000_000
 

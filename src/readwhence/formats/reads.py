@@ -19,7 +19,8 @@ from readwhence.formats import bam
 from readwhence.formats.bam_reader import BamReader
 from readwhence.formats.batch import LENGTH, NAME, QUALITIES, Batch, Mates
 from readwhence.formats.fastq import FastqReader
-from readwhence.formats.stream import STANDARD_STREAM, PathName, Stream
+from readwhence.formats.staging import PathName
+from readwhence.formats.stream import STANDARD_STREAM, Stream
 
 log = logging.getLogger(__name__)
 

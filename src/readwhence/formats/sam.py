@@ -3,44 +3,24 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 import numpy as np
 
-from readwhence.engine.arrays import SLACK, Bytes, Ints, int64, padded, starts_of
+from readwhence.engine.arrays import SLACK, Bytes, int64
 from readwhence.engine.dna import PHRED_OFFSET
 from readwhence.engine.jit import helper, inline, kernel
 from readwhence.engine.memory import copy_bytes, peek
-from readwhence.engine.text import NEWLINE, TAB, put_byte, put_float, put_integer
+from readwhence.engine.text import NEWLINE, TAB, Texts, put_byte, put_float, put_integer, put_text
 from readwhence.errors import InputError
 from readwhence.formats import bam, bgzf
-from readwhence.formats.staging import staged_file
-from readwhence.formats.stream import PathName
+from readwhence.formats.staging import PathName, staged_file
 
 LONG_CIGAR = bam.tag_code("CG")
 
 _STAR, _EQUALS, _COLON, _COMMA, _LOWER_A = b"*=:,a"
 _TEXT_PER_BYTE = 5  # the most that a byte grows: an item of a B:c array, as ",-128"
 _NO_QUALITIES = 0xFF
-
-
-class Names(NamedTuple):
-    text: Bytes
-    starts: Ints
-
-    @classmethod
-    def of(cls, names: list[str]) -> "Names":
-        encoded = [name.encode() for name in names]
-        return cls(padded(b"".join(encoded)), starts_of([len(name) for name in encoded]))
-
-    @property
-    def longest(self) -> int:
-        return int(np.diff(self.starts).max(initial=0))
-
-
-@inline
-def put_name(out: Bytes, at: int, names: Names, number: int) -> int:
-    return copy_bytes(out, at, names.text, names.starts[number], names.starts[number + 1] - names.starts[number])
 
 
 @inline
@@ -78,7 +58,7 @@ def _put_tags(out: Bytes, at: int, data: Bytes, tag: int, end: int) -> int:
 
 
 @kernel
-def _to_text(data: Bytes, size: int, contigs: Names, out: Bytes) -> int:
+def _to_text(data: Bytes, size: int, contigs: Texts, out: Bytes) -> int:
     record = at = 0
     while record < size:
         cigar, bases, qualities, tags, end = bam.record_sections(data, record)
@@ -88,7 +68,7 @@ def _to_text(data: Bytes, size: int, contigs: Names, out: Bytes) -> int:
             peek(data, record + bam.AT_CONTIG, np.int32),
             peek(data, record + bam.AT_MATE_CONTIG, np.int32),
         )
-        at = put_byte(out, put_name(out, at, contigs, contig) if contig >= 0 else put_byte(out, at, _STAR), TAB)
+        at = put_byte(out, put_text(out, at, contigs, contig) if contig >= 0 else put_byte(out, at, _STAR), TAB)
         at = _put_field(out, at, peek(data, record + bam.AT_POSITION, np.int32) + 1)
         at = _put_field(out, at, int64(data[record + bam.AT_MAPQ]))
         steps, steps_end, tags_end = cigar, bases, end
@@ -102,7 +82,7 @@ def _to_text(data: Bytes, size: int, contigs: Names, out: Bytes) -> int:
         if mate_contig < 0 or mate_contig == contig:
             at = put_byte(out, at, _STAR if mate_contig < 0 else _EQUALS)
         else:
-            at = put_name(out, at, contigs, mate_contig)
+            at = put_text(out, at, contigs, mate_contig)
         at = _put_field(out, put_byte(out, at, TAB), peek(data, record + bam.AT_MATE_POSITION, np.int32) + 1)
         at = _put_field(out, at, int64(peek(data, record + bam.AT_TEMPLATE_LENGTH, np.int32)))
         length = tags - qualities
@@ -121,7 +101,7 @@ class AlignmentWriter:
 
     def __init__(self, file: BinaryIO, header: bam.Header, suffix: str) -> None:
         self.write, self._is_bam, self.is_compressed = file.write, suffix == ".bam", suffix in (".bam", ".gz")
-        self.contigs = Names.of([name for name, _ in header.contigs])
+        self.contigs = Texts.of([name for name, _ in header.contigs])
         start = header.encode() if self._is_bam else header.text.encode()
         self.write(bgzf.compress(start) if self.is_compressed else start)
 

@@ -21,6 +21,17 @@ def _hidden_beside(path: Path) -> Path:
     return path.with_name(f".incomplete-{secrets.token_hex(4)}")
 
 
+@contextmanager
+def _creating(output: PathName) -> Iterator[None]:
+    """A failure names the output that was asked for, not its hidden draft."""
+    if not os.fspath(output):  # as from a shell variable that is not set
+        raise InputError("the name of the output is empty", "Give a name; a dot is the working folder.")
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write here ({error.strerror})", "Choose another output.", file=output) from error
+
+
 def _protect(inputs: Iterable[PathName], doomed: Iterable[Path]) -> None:
     sources = [Path(path).resolve() for path in inputs]
     protected = {place for source in sources for place in (source, *source.parents)}
@@ -37,18 +48,22 @@ def staged_file(path: PathName | None, inputs: Iterable[PathName] = ()) -> Itera
         sys.stdout.buffer.flush()
         return
     target = Path(path)
-    if target.exists() and (
-        not target.is_file() or target.absolute().is_relative_to("/dev/fd") or target == Path("/dev/stdout")
+    if (
+        path
+        and target.exists()
+        and (not target.is_file() or target.absolute().is_relative_to("/dev/fd") or target == Path("/dev/stdout"))
     ):
         with target.open("ab") as direct:
             yield direct
         return
     _protect(inputs, [target])
     target = target.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
     draft = _hidden_beside(target)
+    with _creating(path):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        file = draft.open("xb")
     try:
-        with draft.open("xb") as file:
+        with file:
             yield file
         draft.replace(target)
     finally:
@@ -70,8 +85,9 @@ def staged_folder(
     work = _hidden_beside(folder / MANIFEST)
     draft, replaced = work / "new", work / "old"
     try:
-        draft.mkdir(parents=True)
-        replaced.mkdir()
+        with _creating(path):
+            draft.mkdir(parents=True)
+            replaced.mkdir()
         yield draft
         made = sorted((entry.name for entry in draft.iterdir()), key=lambda name: name == names[-1])
         (draft / MANIFEST).write_text(json.dumps(made))

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from isal import isal_zlib
@@ -19,13 +19,12 @@ from readwhence.engine.arrays import SLACK, Bytes
 from readwhence.errors import InputError
 from readwhence.formats import bgzf
 from readwhence.formats.pipes import Pipe
+from readwhence.formats.staging import PathName
 
 if sys.version_info >= (3, 14):
     from compression.zstd import ZstdError
 else:
     from backports.zstd import ZstdError
-
-PathName: TypeAlias = str | os.PathLike[str]
 
 STANDARD_STREAM = "-"
 RECOPY = "Copy or download the file again."

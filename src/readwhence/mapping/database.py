@@ -22,8 +22,7 @@ from readwhence.engine.arrays import Array
 from readwhence.engine.workers import Workers
 from readwhence.errors import InputError
 from readwhence.formats.fasta import genome_files, genome_name
-from readwhence.formats.staging import staged_file
-from readwhence.formats.stream import PathName
+from readwhence.formats.staging import PathName, staged_file
 from readwhence.mapping.genome import Genome
 
 MAGIC, VERSION = b"readwhence index\n\0\0\0", 1

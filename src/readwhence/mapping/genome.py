@@ -7,7 +7,7 @@ import numpy as np
 from readwhence.engine.arrays import Bytes, Ints, padded
 from readwhence.engine.dna import CODE, N
 from readwhence.formats.fasta import genome_name, read_fasta
-from readwhence.formats.stream import PathName
+from readwhence.formats.staging import PathName
 from readwhence.mapping.words import sketch
 
 _SHORTEST_GAP = 10

@@ -11,7 +11,8 @@ from readwhence.engine.memory import peek
 from readwhence.errors import InputError
 from readwhence.formats import bam
 from readwhence.formats.bam_reader import BamReader, decode
-from readwhence.formats.stream import PathName, Stream
+from readwhence.formats.staging import PathName
+from readwhence.formats.stream import Stream
 from readwhence.hmm.paths import (
     DELETE,
     INSERT,

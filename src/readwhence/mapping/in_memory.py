@@ -10,7 +10,7 @@ from readwhence.engine.workers import Workers
 from readwhence.errors import InputError
 from readwhence.formats.batch import Mates
 from readwhence.formats.fastq import batch_of
-from readwhence.formats.stream import PathName
+from readwhence.formats.staging import PathName
 from readwhence.hmm.kinds import DEFAULT_KIND
 from readwhence.hmm.model import Model
 from readwhence.mapping.chains import NONE

@@ -7,14 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
+from readwhence.engine.text import Texts
 from readwhence.engine.workers import Workers
 from readwhence.errors import InputError
+from readwhence.formats.bam import printable
 from readwhence.formats.batch import Mates
 from readwhence.formats.platforms import platform_of
 from readwhence.formats.reads import ReadFiles, mate_files
-from readwhence.formats.sam import Names, writing_alignments
-from readwhence.formats.staging import staged_file
-from readwhence.formats.stream import STANDARD_STREAM, PathName
+from readwhence.formats.sam import writing_alignments
+from readwhence.formats.staging import PathName, staged_file
+from readwhence.formats.stream import STANDARD_STREAM
 from readwhence.hmm.kinds import DEFAULT_KIND, DEFAULT_MAX_ORDER, DEFAULT_MIN_COUNT
 from readwhence.hmm.model import Model
 from readwhence.hmm.model_file import load_model, model_text
@@ -49,10 +51,6 @@ class MappingResult:
 def sample_name(reads: PathName) -> str:
     name = "" if reads == STANDARD_STREAM else _READ_FILE_SUFFIXES.sub("", Path(reads).name, count=1)
     return name or "sample"
-
-
-def _printable(name: str) -> str:
-    return re.sub(r"[^ -~]", "_", name)
 
 
 def _reference(database: Database, workers: Workers, genomes: Sequence[str]) -> Reference:
@@ -136,12 +134,12 @@ def map_reads(
         reference = _reference(database, workers, genomes)
         model = given_or_learned(model, kind, reference, files.preview(), workers)
         first = next(files.preview(), None)
-        group, names = _printable(sample or sample_name(reads)), [genome.name for genome in reference.genomes]
+        group, names = printable(sample or sample_name(reads)), [genome.name for genome in reference.genomes]
         platform = platform or (platform_of(first[0].name(0)) if first else None)
         mapper = Mapper(reference, model)
         header = mapping_header(reference.genomes, group, platform, files.bam_header)
         with writing_alignments(output, header, inputs) as writer:
-            tags = Names.of([_printable(name) for name in names]), Names.of([group])
+            tags = Texts.of([printable(name) for name in names]), Texts.of([group])
             layout = Layout(
                 writer.contigs,
                 *tags,

@@ -7,10 +7,9 @@ import numpy as np
 from readwhence.engine.arrays import SLACK, Bytes, Ints, Record, int64
 from readwhence.engine.jit import inline, kernel
 from readwhence.engine.memory import poke
-from readwhence.engine.text import put_byte, put_integer
+from readwhence.engine.text import Texts, put_byte, put_integer, put_text
 from readwhence.formats import bam
 from readwhence.formats.batch import FLAG, LENGTH, TAGS, TAGS_END, Batch, Mates
-from readwhence.formats.sam import Names, put_name
 from readwhence.hmm.model import Inserts
 from readwhence.mapping.chains import NONE
 from readwhence.mapping.cigar import clips_of, forward_steps, put_cigar, put_differences, put_step
@@ -32,9 +31,9 @@ _BYTES_PER_LISTED_PIECE = 80
 class Layout(NamedTuple):
     """What records need, beside the hits."""
 
-    contigs: Names
-    genomes: Names
-    read_group: Names  # one name, for reads that bring none
+    contigs: Texts
+    genomes: Texts
+    read_group: Texts  # one name, for reads that bring none
     ambiguous: Ints
     inserts: Inserts
     secondaries: int  # at most, for each read
@@ -47,7 +46,7 @@ def _put_piece(out: Bytes, at: int, placed: Placed, strands: Strands, layout: La
     contig, start, end = forward_span(strands, hit)
     forward_steps(placed.reads, strands, placed.hits, hit, steps)
     _, edits = put_differences(out, at, placed.reads, strands, layout.ambiguous, hit, steps[: hit.steps])
-    at = put_byte(out, put_name(out, at, layout.contigs, contig), _COMMA)
+    at = put_byte(out, put_text(out, at, layout.contigs, contig), _COMMA)
     at = put_byte(out, put_integer(out, at, start - strands.table[contig, STRAND_START] + 1), _COMMA)
     at = put_byte(out, put_byte(out, at, _PLUS if contig == hit.strand else _MINUS), _COMMA)
     before, after = clips_of(hit, length_of_read(placed.reads, hit.read), contig != hit.strand)
@@ -61,20 +60,15 @@ def _put_piece(out: Bytes, at: int, placed: Placed, strands: Strands, layout: La
 
 
 @inline
-def _put_name_tag(out: Bytes, at: int, code: int, names: Names, number: int) -> int:
-    return put_byte(out, put_name(out, bam.put_tag(out, at, code, bam.TEXT), names, number), 0)
-
-
-@inline
 def _put_verdict(out: Bytes, at: int, verdicts: Verdicts, fragment: int, layout: Layout) -> int:
     """gn and gq; and gc by the paper's rule: aligned to one genome only, or better there by over the margin."""
     verdict, fits = verdicts.table[fragment], verdicts.fits[fragment]
-    at = _put_name_tag(out, at, _GN, layout.genomes, verdict.genome)
+    at = bam.put_text_tag(out, at, _GN, layout.genomes, verdict.genome)
     at = poke(out, bam.put_tag(out, at, _GQ, bam.FLOAT), verdict.quality)
     for genome in range(len(fits) if layout.margin >= 0 else 0):
         if genome != verdict.genome and fits[genome] >= max(fits[verdict.genome] - layout.margin, LEAST_FIT):
             return at
-    return _put_name_tag(out, at, _GC, layout.genomes, verdict.genome) if layout.margin >= 0 else at
+    return bam.put_text_tag(out, at, _GC, layout.genomes, verdict.genome) if layout.margin >= 0 else at
 
 
 @inline
@@ -158,7 +152,7 @@ def _put_record(
                     at = _put_piece(out, at, placed, strands, layout, piece, steps)
         at = at if at == tag else put_byte(out, at, 0)
     if fields[TAGS] == fields[TAGS_END] or bam.find_tag(batch.data, fields[TAGS], fields[TAGS_END], _RG) < 0:
-        at = _put_name_tag(out, at, _RG, layout.read_group, 0)
+        at = bam.put_text_tag(out, at, _RG, layout.read_group, 0)
     at = bam.copy_tags_except(out, at, batch.data, fields[TAGS], fields[TAGS_END], _DROPPED)
     if is_cigar_a_tag:
         count = put_byte(out, bam.put_tag(out, at, _CG, bam.ARRAY), bam.UINT32)

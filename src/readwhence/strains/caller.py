@@ -19,7 +19,8 @@ from readwhence.engine.workers import Step, Workers
 from readwhence.errors import InputError
 from readwhence.formats.batch import Mates
 from readwhence.formats.reads import ReadFiles
-from readwhence.formats.stream import STANDARD_STREAM, PathName
+from readwhence.formats.staging import PathName
+from readwhence.formats.stream import STANDARD_STREAM
 from readwhence.hmm.kinds import DEFAULT_KIND
 from readwhence.hmm.model import Model
 from readwhence.mapping.database import MAX_MAPPED_AT_ONCE, Database

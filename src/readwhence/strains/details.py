@@ -11,11 +11,10 @@ from readwhence.engine.arrays import SLACK, Bytes, Flags, Floats, Ints
 from readwhence.engine.dna import decode
 from readwhence.engine.jit import kernel
 from readwhence.engine.memory import copy_bytes
-from readwhence.engine.text import NEWLINE, TAB, put_byte, put_float
+from readwhence.engine.text import NEWLINE, TAB, Texts, put_byte, put_float, put_text
 from readwhence.formats import bgzf
-from readwhence.formats.batch import BASES, COMMENT_END, LENGTH, NAME, NAME_END, NO_QUALITY, QUALITIES, Batch, Mates
-from readwhence.formats.fastq import AT, PLUS
-from readwhence.formats.sam import Names, put_name
+from readwhence.formats.batch import NAME, NAME_END, Batch, Mates
+from readwhence.formats.fastq_writer import write_fastq
 from readwhence.mapping.reference import STRAND_START
 from readwhence.strains.calls import Call
 from readwhence.strains.evidence import ABSENT
@@ -27,7 +26,6 @@ from readwhence.strains.species import Member, Sample
 
 FOLDER_NAME = "evidence"
 _SITE_HEADINGS = ("strain", "runner_up", "contig", "start", "end", "reads", "substitutions")
-_LOWEST_QUALITY = ord("!")
 _MOST_LISTED = 10
 
 
@@ -54,25 +52,12 @@ def _site_rows(sample: Sample, call: Call, member: Member) -> Iterator[list[obje
 
 
 @kernel
-def _assignment_lines(batch: Batch, strains: Ints, probabilities: Floats, names: Names, out: Bytes) -> int:
+def _assignment_lines(batch: Batch, strains: Ints, probabilities: Floats, names: Texts, out: Bytes) -> int:
     at = 0
     for read, row in enumerate(batch.fields):
         at = put_byte(out, copy_bytes(out, at, batch.data, row[NAME], row[NAME_END] - row[NAME]), TAB)
-        at = put_byte(out, put_name(out, at, names, strains[read]) if strains[read] >= 0 else at, TAB)
+        at = put_byte(out, put_text(out, at, names, strains[read]) if strains[read] >= 0 else at, TAB)
         at = put_byte(out, put_float(out, at, probabilities[read]) if strains[read] >= 0 else at, NEWLINE)
-    return at
-
-
-@kernel
-def _fastq_records(batch: Batch, out: Bytes) -> int:
-    at = 0
-    for row in batch.fields:
-        at = copy_bytes(out, put_byte(out, at, AT), batch.data, row[NAME], row[COMMENT_END] - row[NAME])
-        at = copy_bytes(out, put_byte(out, at, NEWLINE), batch.data, row[BASES], row[LENGTH])
-        at = put_byte(out, put_byte(out, put_byte(out, at, NEWLINE), PLUS), NEWLINE)
-        for quality in batch.data[row[QUALITIES] : row[QUALITIES] + row[LENGTH]]:
-            at = put_byte(out, at, _LOWEST_QUALITY if quality == NO_QUALITY else quality)
-        at = put_byte(out, at, NEWLINE)
     return at
 
 
@@ -104,7 +89,7 @@ def write_details(
     sites = [row for call, member in found if call.runner_up for row in _site_rows(sample, call, member)]
     write_table(folder / "sites.tsv", _SITE_HEADINGS, sites)
     strains, probabilities, suits = _assign(sample, is_known, found, reads)
-    names, first = Names.of(["|".join(call.genomes) for call, _ in found]), 0
+    names, first = Texts.of(["|".join(call.genomes) for call, _ in found]), 0
     stems = [re.sub(r"^[-.]", "_", call.genomes[0]) for call, _ in found]
     mate_names = ["R1", "R2"][: sample.evidence.starts.shape[1]]
     with ExitStack() as opened:
@@ -116,14 +101,12 @@ def write_details(
         table.write(bgzf.compress(b"read\tstrain\tprobability\n"))
         for mates in batches:
             rows, first = slice(first, first + mates[0].size), first + mates[0].size
-            out = np.empty(
-                max(len(batch.data) for batch in mates) + mates[0].size * (names.longest + 20) + SLACK, np.uint8
-            )
+            out = np.empty(len(mates[0].data) + mates[0].size * (names.longest + 20) + SLACK, np.uint8)
             table.write(
                 bgzf.compress(out[: _assignment_lines(mates[0], strains[rows], probabilities[rows], names, out)])
             )
             for call, own_files in enumerate(files):
                 for batch, file in zip(mates, own_files, strict=True):
-                    file.write(bgzf.compress(out[: _fastq_records(batch.rows(np.flatnonzero(suits[rows, call])), out)]))
+                    file.write(bgzf.compress(write_fastq(batch.rows(np.flatnonzero(suits[rows, call]))).data))
         for file in (table, *(file for own_files in files for file in own_files)):
             file.write(bgzf.END)

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from readwhence.demux.deml.scores import NO_WINNER, Z2, Scores
-from readwhence.demux.records import Pieces
 from readwhence.engine.arrays import SLACK, Bytes, Ints
 from readwhence.engine.jit import inline, kernel
 from readwhence.engine.memory import copy_bytes, peek, poke
-from readwhence.engine.text import put_byte, same_bytes
+from readwhence.engine.text import Texts, put_byte, same_bytes
 from readwhence.formats import bam
 from readwhence.formats.bam_reader import BamReader
 from readwhence.formats.batch import FIELD_COUNT, FLAG, NAME, NAME_END, TAGS, TAGS_END, Batch
@@ -86,16 +85,14 @@ def _put_classes(out: Bytes, at: int, data: Bytes, row: Ints, classes: int) -> t
 
 
 @kernel
-def _tag(batch: Batch, clusters: Ints, scores: Scores, groups: Pieces, sets_flag: bool, out: Bytes) -> int:
+def _tag(batch: Batch, clusters: Ints, scores: Scores, groups: Texts, sets_flag: bool, out: Bytes) -> int:
     data, at = batch.data, 0
     for number, cluster in enumerate(clusters):
         row, record, sample = batch.fields[number], at, scores.samples[cluster]
         at = copy_bytes(out, at, data, row[NAME] - bam.AT_NAME, row[TAGS] - row[NAME] + bam.AT_NAME)
         at = bam.copy_tags_except(out, at, data, row[TAGS], row[TAGS_END], _REPLACED)
         if sample != NO_WINNER:
-            name, name_end = groups.starts[sample], groups.starts[sample + 1]
-            at = copy_bytes(out, bam.put_tag(out, at, _RG, bam.TEXT), groups.data, name, name_end - name)
-            at = put_byte(out, at, 0)
+            at = bam.put_text_tag(out, at, _RG, groups, sample)
         for score in range(len(_Z_TAGS)):
             if scores.z[cluster, score] >= (0 if score == Z2 else -0.5):  # never so for NaN
                 at = bam.put_integer_tag(out, at, _Z_TAGS[score], int(scores.z[cluster, score] + 0.5))
@@ -107,7 +104,7 @@ def _tag(batch: Batch, clusters: Ints, scores: Scores, groups: Pieces, sets_flag
     return at
 
 
-def tagged(chunk: Chunk, scores: Scores, groups: Pieces, sets_flag: bool) -> Bytes:
-    added = _MOST_ADDED + int(np.diff(groups.starts).max())
+def tagged(chunk: Chunk, scores: Scores, groups: Texts, sets_flag: bool) -> Bytes:
+    added = _MOST_ADDED + groups.longest
     out = np.empty(len(chunk.batch.data) + added * chunk.batch.size + SLACK, np.uint8)
     return out[: _tag(chunk.batch, chunk.clusters, scores, groups, sets_flag, out)]
