@@ -158,6 +158,27 @@ def novel(bench):
     show(title(bench, "Strains that are not in the database"), HEADINGS, rows)
 
 
+def hidden(bench):
+    """Every trial has its own novel strain, derived from a reference."""
+    panel, rows = star(bench, 4, 500), []
+    call, known = caller(panel), panel.genomes["g0"]
+    # (SNPs from the reference, its share beside that reference, depth)
+    for snps, share, depth in ((1000, 0.5, 5), (1000, 0.2, 10), (5000, 1, 0.1), (50_000, 1, 0.02)):
+        expected = "novel g0" + ", present g0" * (share < 1)
+        for platform in bench.platforms:
+            results = []
+            for seed in seeds(bench):
+                mixture = {"other": (mutate(known, snps, seed=1000 + seed)[0], share), "g0": (known, 1 - share)}
+                results.append(call(sample(bench, mixture, platform, depth, seed)))
+            name = f"{snps:,} SNPs away, as {share:.0%} of {depth}x"
+            row = tally(name, platform, results, lambda findings, text=expected: answer(findings) == text)
+            found = [row for findings in results for row in findings if row.status == "novel"]
+            covered = sum(row.abundance_low <= share <= row.abundance_high for row in found)
+            rows.append([*row, f"{covered} of {len(found)}"])
+    heading = "A novel strain beside its reference, or as a trace"
+    show(title(bench, heading), [*HEADINGS, "interval covers the truth"], rows)
+
+
 def left_out(bench):
     rows = []
     for species in ("S.Aureus", "H.Pylori"):
@@ -227,6 +248,7 @@ CASES = {
     "mixtures": mixtures,
     "pure": pure,
     "novel": novel,
+    "hidden": hidden,
     "left-out": left_out,
     "carryover": carryover,
 }

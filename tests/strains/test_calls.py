@@ -151,6 +151,49 @@ def test_a_novel_strain_beside_a_known_one_gets_its_share(lab, platform, share, 
 
 
 @both_platforms
+@pytest.mark.parametrize(("share", "depth"), [(0.5, 5), (0.2, 20), (0.8, 20)])
+def test_a_reference_and_its_novel_descendant_are_two_rows(lab, platform, share, depth):
+    known = lab.relative(200, 1)
+    parts = (known, share), (lab.relative(400, 3, of=known), 1 - share)
+    reads = lab.reads(*parts, depth=depth, platform=platform)
+    db, out = lab.references(known=known, other=lab.relative(200, 2)), lab.folder / "out"
+    rows = readwhence.call_strains(db, *reads, output=out, evidence=True).findings
+    novel, present = sorted(rows, key=lambda row: row.status)
+    assert answers([novel, present]) == [("novel", "known"), ("present", "known")]
+    assert present.abundance == pytest.approx(share, abs=0.05)
+    assert novel.snp_distance == pytest.approx(400, rel=0.2) and present.snp_distance < 20
+    assert sorted(path.name for path in out.glob("evidence/*R1*")) == ["known_R1.fastq.gz", "known~2_R1.fastq.gz"]
+
+
+def test_a_diverged_second_copy_of_a_region_is_no_second_strain(lab):
+    region = [Contig("copy", lab.ancestor[0].letters[20_000:40_000])]
+    rows = lab.call(lab.references(a=lab.ancestor), (lab.ancestor + lab.relative(400, 1, of=region), 1), depth=20)
+    assert answers(rows) == [("present", "a")]
+
+
+def test_errors_that_repeat_on_one_strand_are_no_second_strain(lab):
+    true, misread = (genome[0].letters.tobytes() for genome in (lab.ancestor, lab.relative(400, 1)))
+    strands = true, misread[::-1].translate(bytes.maketrans(b"ACGT", b"TGCA"))
+    pieces = (strand[start : start + 150] for strand in strands for start in range(0, 149_850, 15))
+    (lab.folder / "reads.fq").write_bytes(b"".join(b"@r\n%b\n+\n%b\n" % (piece, b"I" * 150) for piece in pieces))
+    rows = readwhence.call_strains(lab.references(a=lab.ancestor), lab.folder / "reads.fq").findings
+    assert answers(rows) == [("present", "a")]
+
+
+@both_platforms
+def test_pairs_of_reads_show_a_distant_strain_at_low_depth(lab, platform):
+    (row,) = lab.call(lab.references(a=lab.ancestor), (lab.relative(1000, 1), 1), depth=0.3, platform=platform)
+    assert row.status == "novel" and row.snp_distance == pytest.approx(1000, rel=0.5)
+
+
+@pytest.mark.parametrize("pattern", ["iontorrent*.gz", "pacbio*.gz", "nanopore*.gz"])
+def test_real_reads_of_a_distant_strain_are_one_novel_row(real_data, pattern):
+    reads = (real_data / "reads").glob(pattern)
+    (row,) = readwhence.call_strains(real_data / "genomes/SE15.fasta.gz", *reads).findings
+    assert row.status == "novel" and row.snp_distance_high > 80_000  # K-12 is about 110,000 SNPs from SE15
+
+
+@both_platforms
 def test_duplicates_do_not_narrow_an_interval(lab, platform):
     a, b = lab.relative(200, 1), lab.relative(200, 2)
     db, reads = lab.references(a=a, b=b), lab.reads((a, 7), (b, 3), depth=3, platform=platform)

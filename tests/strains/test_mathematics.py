@@ -1,10 +1,12 @@
 """The numerical parts, against plain working."""
 
+import math
+
 import numpy as np
 import pytest
 
 from readwhence.strains.mixture import classes_of, fit_mixture, log_covariance
-from readwhence.strains.pileup import Pileup
+from readwhence.strains.pileup import Pileup, chances_of_showing
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -39,6 +41,18 @@ def test_coverage_equals_a_plain_count(seed):
     starts = random.integers(0, 1000, 40)
     ends = starts + random.integers(1, 120, 40)
     depths = sum((start <= np.arange(1200)) & (np.arange(1200) < end) for start, end in zip(starts, ends, strict=True))
-    pileup = Pileup(np.sort(starts).astype(np.uint32), np.sort(ends).astype(np.uint32), np.zeros(0, int), np.zeros(0))
+    pileup = Pileup(np.sort(starts).astype(np.uint32), np.sort(ends).astype(np.uint32), *np.zeros((3, 0), int), (0, 0))
     assert pileup.depth(np.arange(1200)).tolist() == depths.tolist()
     assert [pileup.covered(n) for n in range(1, 60)] == [np.count_nonzero(depths >= n) for n in range(1, 60)]
+
+
+def test_chances_of_showing_are_binomial_tails():
+    frequencies, depths, least = np.array([0.06, 0.5, 0.98]), np.array([0, 1, 5, 40]), np.array([2, 2, 3.75, 30])
+    tails = [
+        [
+            sum(math.comb(n, k) * f**k * (1 - f) ** (n - k) for k in range(math.ceil(fewest), n + 1))
+            for n, fewest in zip(depths, least, strict=True)
+        ]
+        for f in frequencies
+    ]
+    assert chances_of_showing(frequencies, depths, least) == pytest.approx(np.array(tails), abs=1e-9)

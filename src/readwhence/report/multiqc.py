@@ -1,6 +1,7 @@
 """MultiQC custom content: each *_mqc.json file is one section."""
 
 import json
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -57,17 +58,19 @@ def write_demux_sections(demux: Summary, folder: Path) -> None:
 
 
 def write_strain_sections(strains: Summary, folder: Path) -> None:
-    shares = {
-        sample.translate(_NO_TAGS): {
-            strain_label(row).translate(_NO_TAGS): 100 * row["abundance"] for row in own_findings(findings)
-        }
-        for sample, findings in findings_by_sample(strains).items()
-    }
+    shares: dict[str, dict[str, float]] = {}
+    counts = {}
+    for sample, findings in findings_by_sample(strains).items():
+        name = sample.translate(_NO_TAGS)
+        own = shares[name] = defaultdict(float)
+        counts[name] = len(own_findings(findings))
+        for row in own_findings(findings):  # two novel strains may have one label
+            own[strain_label(row).translate(_NO_TAGS)] += 100 * row["abundance"]
     headers = {
         "strains": {"title": "Strains", "description": "Strains found, without carryover"} | _COUNT,
         "main_strain": {"title": "Main strain", "description": "The most abundant strain"},
     }
-    rows = {sample: [len(own), max(own, key=own.__getitem__, default="none")] for sample, own in shares.items()}
+    rows = {name: [counts[name], max(own, key=own.__getitem__, default="none")] for name, own in shares.items()}
     _write_columns(folder, "strain_stats", headers, rows)
     found = {sample: own for sample, own in shares.items() if own}
     description = "Shares of genome copies, without carryover."

@@ -116,9 +116,7 @@ class Caller:
             evidence, reads, bases = self._gather(reference, file_sets, workers, task)
             if evidence is None:
                 return SampleCalls(name, 0, 0, None, [], [])
-            sample = Sample(
-                evidence, reference, self.model.context.rates, lambda genome: self._differences(reference, genome)
-            )
+            sample = Sample(evidence, reference, self.model, lambda genome: self._differences(reference, genome))
             is_known = of_known_species(evidence, self.model.context) if len(evidence.best) else np.zeros(0, bool)
             found, covariance = find_strains(sample, is_known, self._novel_distance)
             if details:

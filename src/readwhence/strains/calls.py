@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from readwhence.engine.arrays import Flags, Ints
+from readwhence.engine.arrays import Flags, Floats, Ints
+from readwhence.strains.distance import Distance
 from readwhence.strains.evidence import LENGTH, forward_spans
 from readwhence.strains.identity import Contest
 from readwhence.strains.mixture import MOST_EVIDENCE
@@ -76,7 +77,7 @@ def _own_rows(species: Species, contest: Contest) -> Ints:
     everyone = species.pileup if genome == species.lead else species.pile(species.rows, genome)
     for other in common:
         sites = np.sort(sample.differences(genome)[contest.others[other]])
-        showing = np.searchsorted(everyone.sites, sites, "right") - np.searchsorted(everyone.sites, sites)
+        showing = everyone.showing(sites)[1]
         places = sites >> ALLELE_BITS
         is_seen = showing > _LEAST_OF_SHARE * shares[other] * everyone.depth(places)
         votes = np.append(0, np.cumsum(np.where(is_seen, 1, -1)))
@@ -85,17 +86,27 @@ def _own_rows(species: Species, contest: Contest) -> Ints:
     return rows
 
 
-def _call(species: Species, member: Member, novel_distance: float) -> Call | None:
+def _distance(species: Species, contest: Contest) -> Distance:
+    if not contest.others and contest.genome == species.lead:
+        return species.distance
+    return species.measure(species.pile(_own_rows(species, contest), contest.genome), contest.genome)
+
+
+def _strains(species: Species, novel_distance: float) -> tuple[list[tuple[Member, Distance]], Floats]:
+    """With the covariance of their log reads. One member is two strains if a novel one hides behind its reference."""
+    members, covariance = species.members()
+    if len(members) == 1 and (pair := species.pair_behind_lead()):
+        (both,) = members
+        if pair.distances[0].chance_over(novel_distance) >= SURE:
+            parts = [replace(both, reads=both.reads * share) for share in pair.shares]
+            return list(zip(parts, pair.distances, strict=True)), covariance + pair.log_covariance
+    return [(member, _distance(species, member.contest)) for member in members], covariance
+
+
+def _call(species: Species, member: Member, distance: Distance, novel_distance: float) -> Call | None:
     sample, contest = species.sample, member.contest
-    names, length = (
-        [genome.name for genome in sample.reference.genomes],
-        sample.reference.genomes[contest.genome].known_length,
-    )
-    if contest.others or contest.genome != species.lead:
-        pileup = species.pile(_own_rows(species, contest), contest.genome)
-    else:
-        pileup = species.pileup
-    distance = pileup.distance(length)
+    names = [genome.name for genome in sample.reference.genomes]
+    length = sample.reference.genomes[contest.genome].known_length
     if distance.chance_over(_SPECIES_DIVERGENCE * length) > SURE:
         return None
     genomes = _plausible(member.probabilities)
@@ -119,7 +130,7 @@ def _call(species: Species, member: Member, novel_distance: float) -> Call | Non
         reads=float(member.reads * len(species.all_rows) / len(species.rows)),
         depth=float(depth),
         breadth=float(breadth),
-        snp_distance=distance.estimate,
+        snp_distance=float(distance.estimate),
         snp_distance_high=float(distance.high),
         runner_up=None if rival is None else names[rival],
         separating_reads=None if sites is None else int(sites[:, 2].sum()),
@@ -135,12 +146,12 @@ def find_strains(
     found: list[tuple[Call, Member]] = []
     covariance = np.zeros((0, 0))
     for species in species_in(sample, is_known):
-        members, block = species.members()
-        calls = [_call(species, member, novel_distance) for member in members]
+        strains, block = _strains(species, novel_distance)
+        calls = [_call(species, *strain, novel_distance) for strain in strains]
         kept = [index for index, call in enumerate(calls) if call]
         covariance = np.pad(covariance, (0, len(kept)))
         covariance[len(found) :, len(found) :] = species.duplication * block[np.ix_(kept, kept)]
-        found += [(call, member) for call, member in zip(calls, members, strict=True) if call]
+        found += [(call, member) for call, (member, _) in zip(calls, strains, strict=True) if call]
     return found, covariance
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from readwhence.strains.calls import SampleCalls
-from readwhence.strains.pileup import normal_below
+from readwhence.strains.distance import normal_below
 
 # Given each sample's share of reads of some kind, the reads of that kind that each is expected to receive.
 LeakModel = Callable[[Mapping[str, float]], Mapping[str, float]]

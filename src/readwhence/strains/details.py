@@ -91,6 +91,7 @@ def write_details(
     strains, probabilities, suits = _assign(sample, is_known, found, reads)
     names, first = Texts.of(["|".join(call.genomes) for call, _ in found]), 0
     stems = [re.sub(r"^[-.]", "_", call.genomes[0]) for call, _ in found]
+    stems = [stem + "~2" * (stem in stems[:number]) for number, stem in enumerate(stems)]
     mate_names = ["R1", "R2"][: sample.evidence.starts.shape[1]]
     with ExitStack() as opened:
         table = opened.enter_context((folder / "assignments.tsv.gz").open("wb"))

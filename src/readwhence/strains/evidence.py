@@ -8,7 +8,7 @@ import numpy as np
 from readwhence.engine.arrays import Floats, Ints, Record, ranges, starts_of
 from readwhence.engine.dna import N
 from readwhence.engine.jit import inline, kernel
-from readwhence.engine.memory import trailing_zeros
+from readwhence.engine.memory import prefetch, trailing_zeros
 from readwhence.engine.vectors import bits, load
 from readwhence.hmm.paths import DELETE, INSERT, MATCH, length_of, state_of
 from readwhence.mapping.chains import NONE
@@ -23,7 +23,7 @@ MISMATCH = np.dtype(
 LENGTH, MISMATCH_COUNT = range(2)  # columns of Evidence.alignments
 UNIQUE_MAPQ = 20
 
-_STEP = 32
+_STEP, _LOOK_AHEAD = 32, 16
 
 
 class Evidence(NamedTuple):
@@ -135,10 +135,31 @@ def mismatches_of(evidence: Evidence, aligned: Ints) -> tuple[Ints, Ints]:
     return evidence.mismatches[ranges(starts_of(counts)[aligned[having]], sizes)], np.repeat(having, sizes)
 
 
-def molecule_keys(evidence: Evidence, rows: Ints, genome: int) -> Ints:
-    """Equal for duplicates, whose mates start at the same places."""
+@kernel
+def _count_equal(keys: Ints, table: Ints, counts: Ints) -> None:
+    """Count each key at its first place. `table` is a hash table of those places, and starts as NONE."""
+    last = len(table) - 1
+    for at, key in enumerate(keys):
+        prefetch(table, _slot(keys[min(at + _LOOK_AHEAD, len(keys) - 1)], last))
+        slot = _slot(key, last)
+        while table[slot] != NONE and keys[table[slot]] != key:
+            slot = slot + 1 & last
+        if table[slot] == NONE:
+            table[slot] = at
+        counts[table[slot]] += 1
+
+
+@inline
+def _slot(key: int, last: int) -> int:
+    return (key ^ key >> 29) * 0x2545F4914F6CDD1D >> 32 & last
+
+
+def molecule_copies(evidence: Evidence, rows: Ints, genome: int) -> Ints:
+    """For the first of each set of duplicates, whose mates start at the same places, their number; for others 0."""
     places = evidence.starts[:, :, genome][rows].astype(np.int64)
-    return places[:, 0] << 32 | places[:, -1]
+    table, copies = np.full(2 << len(rows).bit_length(), NONE, np.int32), np.zeros(len(rows), np.int64)
+    _count_equal(places[:, 0] << 32 | places[:, -1], table, copies)
+    return copies
 
 
 def forward_spans(evidence: Evidence, strands: Strands, rows: Ints, genome: int) -> tuple[Ints, Ints]:

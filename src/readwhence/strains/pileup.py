@@ -1,28 +1,23 @@
-"""Reads stacked on one genome, and the distance in SNPs that they show."""
+"""Reads stacked on one genome."""
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from readwhence.engine.arrays import Floats, Ints
+from readwhence.engine.arrays import Flags, Floats, Ints, ranges
 from readwhence.hmm.context import ALTERNATIVES, ERRORS, INSERTION, TRANSITION, TRANSVERSION
 from readwhence.hmm.reads import CONTEXT_SHAPE, UNKNOWN_QUALITY
 from readwhence.mapping.reference import Strands
-from readwhence.strains.evidence import Evidence, forward_spans, mismatches_of, molecule_keys
+from readwhence.strains.evidence import Evidence, forward_spans, mismatches_of, molecule_copies
 
 ALLELE_BITS = 2  # a site is a forward place << ALLELE_BITS | a base other than the genome's
+FIXED_FREQUENCY = 0.98  # the share of reads that show a fixed allele
+PLACES_SAMPLED = 2000
 
-_FIXED_SHARE = 0.75
-_FALSE_SITES = 10  # allowed for in a whole genome
+_DEEP_ENOUGH = 150
 _SURE_QUALITY, _MOST_SURE_ERRORS = 31, 0.005
-_Z_95 = 1.96
-
-
-def normal_below(z: float) -> float:
-    return (1 + math.erf(z / math.sqrt(2))) / 2
 
 
 def error_chances(rates: Floats, mismatches: Ints) -> Floats:
@@ -32,31 +27,25 @@ def error_chances(rates: Floats, mismatches: Ints) -> Floats:
     return by_context[kinds, mismatches["context"]]
 
 
-def _least_divergence(rates: Floats, mismatches: Ints, bases: int) -> float:
-    """Where reads do not overlap, training cannot tell differences from errors, but stated qualities bound the errors.
+def _sure_mismatches(rates: Floats, mismatches: Ints) -> tuple[int, float]:
+    """The mismatches of high stated quality, and the most that errors could give for each base.
 
     A run with many indels gets that much more allowance, in case its qualities are made up.
     """
     qualities = np.unravel_index(mismatches["context"], CONTEXT_SHAPE)[0]
     sure = mismatches["context"][(qualities >= _SURE_QUALITY) & (qualities != UNKNOWN_QUALITY)]
-    if len(sure) < _FALSE_SITES:
-        return 0.0
-    indel_rate = rates[INSERTION:].sum(axis=0).ravel()[sure].mean()
-    return float((math.sqrt(len(sure)) - _Z_95) ** 2 / bases - _MOST_SURE_ERRORS - indel_rate)
+    indel_rate = rates[INSERTION:].sum(axis=0).ravel()[sure].sum() / max(len(sure), 1)
+    return len(sure), _MOST_SURE_ERRORS + float(indel_rate)
 
 
-class Distance(NamedTuple):
-    estimate: float
-    high: float  # 97.5% upper bound
-    sites: int  # that the reads agree on
-    share_seen: float  # of the genome, deeply enough to tell
-    least: float = 0.0  # from single reads, whose sure bases differ more often than errors could
-
-    def chance_over(self, snps: float) -> float:
-        """On the square-root scale, a Poisson count has a deviation of a half."""
-        if self.least > snps or not self.share_seen:
-            return float(self.least > snps)
-        return normal_below(2 * (math.sqrt(self.sites) - math.sqrt((snps + _FALSE_SITES) * self.share_seen)))
+def chances_of_showing(frequencies: Floats, depths: Ints, least: Floats) -> Floats:
+    """[frequency, depth]: the binomial chance that an allele shows in at least so many reads."""
+    frequency = frequencies[:, None]
+    missed, exactly = np.zeros((len(frequencies), len(depths))), (1 - frequency) ** depths
+    for showing in range(math.ceil(least.max())):
+        missed += exactly * (showing < least)
+        exactly *= (depths - showing) / (showing + 1) * frequency / (1 - frequency)
+    return 1 - missed
 
 
 @dataclass(frozen=True)
@@ -67,11 +56,12 @@ class Pileup:
     ends: Ints  # likewise, on their own
     sites: Ints  # sorted, once for each read that shows it
     chances: Floats  # that each of those is an error
-    least_divergence: float = 0.0
+    are_reversed: Flags  # whether its read is
+    sure_mismatches: tuple[int, float]
 
     @classmethod
     def of(cls, evidence: Evidence, strands: Strands, rows: Ints, genome: int, rates: Floats) -> "Pileup":
-        rows = rows[np.unique(molecule_keys(evidence, rows, genome), return_index=True)[1]]
+        rows = rows[molecule_copies(evidence, rows, genome) > 0]
         places = evidence.starts[:, :, genome][rows].astype(np.int64).ravel()
         starts, ends = forward_spans(evidence, strands, rows, genome)
         ends = np.where(evidence.is_unique[:, :, genome][rows], ends, starts)
@@ -91,8 +81,8 @@ class Pileup:
         order = np.argsort(sites)
         starts, ends = (np.sort(edges[starts < ends].astype(np.uint32)) for edges in (starts, ends))
         mismatches = mismatches[counted][order]
-        least = _least_divergence(rates, mismatches, int((ends - starts).sum()))
-        return cls(starts, ends, sites[order], error_chances(rates, mismatches), least)
+        chances, are_reversed = error_chances(rates, mismatches), is_reversed[counted][order]
+        return cls(starts, ends, sites[order], chances, are_reversed, _sure_mismatches(rates, mismatches))
 
     @cached_property
     def bases(self) -> int:
@@ -107,23 +97,29 @@ class Pileup:
         ends = self.ends[: max(len(self.ends) - depth + 1, 0)].astype(np.int64)
         return int((ends - np.maximum(self.starts[depth - 1 :], np.append(0, ends[:-1])[: len(ends)])).clip(0).sum())
 
-    def distance(self, length: int) -> Distance:
-        """SNPs are counted only where so many reads agree that errors, even shared ones, cannot explain them."""
-        sites, showing = np.unique(self.sites, return_counts=True)
-        depths = self.depth(sites >> ALLELE_BITS)
-        all_mismatches = (math.sqrt(len(self.sites) + 1) + _Z_95 / 2) ** 2 / max(self.bases, 1)
-        error_rate = float(np.clip(min(all_mismatches, 3 * self._error_rate(showing, depths)), 1e-4, 0.25))
-        # A second read repeats an error far more often than chance: take the root of the rate for that.
-        least = max(1 + math.ceil(math.log(_FALSE_SITES / (length * error_rate)) / math.log(error_rate**0.5)), 2)
-        fixed = int(np.count_nonzero(showing >= np.maximum(least, _FIXED_SHARE * depths)))
-        seen = self.covered(least) / length
-        high = min((math.sqrt(fixed + 1) + _Z_95 / 2) ** 2 / seen if seen else np.inf, min(all_mismatches, 1) * length)
-        estimate = min(fixed / seen, high) if seen else 0.0
-        if estimate < (least_snps := self.least_divergence * length) < high:
-            return Distance(min(len(self.sites) / self.bases * length, high), high, fixed, seen, least_snps)
-        return Distance(estimate, high, fixed, seen)
+    def showing(self, sites: Ints) -> tuple[Ints, Ints]:
+        """Where each site's reads start in `self.sites`, and their number."""
+        first = np.searchsorted(self.sites, sites)
+        return first, np.searchsorted(self.sites, sites, "right") - first
 
-    def _error_rate(self, showing: Ints, depths: Ints) -> float:
-        """Where several reads overlap, the rate of mismatches that most of them do not share."""
-        overlapped = self.bases - self.covered(1) + self.covered(2)
-        return (showing[showing < _FIXED_SHARE * depths].sum() + 3) / max(overlapped, 1) / 3
+    def repeated_sites(self) -> tuple[Ints, Ints]:
+        """Those that two reads or more show, and how many do."""
+        sites, repeats = np.unique(self.sites[1:][self.sites[1:] == self.sites[:-1]], return_counts=True)
+        return sites, repeats + 1
+
+    def likelihoods(self, sites: Ints, frequencies: Floats, least_chance: float) -> Floats:
+        """[frequency of the allele, site], each site scaled to a largest of 1."""
+        first, showing = self.showing(sites)
+        odds = 1 / self.chances[ranges(first, showing)].clip(least_chance) - 1
+        owners = np.repeat(np.arange(len(sites)), showing)
+        logs = np.array([np.bincount(owners, np.log1p(share * odds), len(sites)) for share in frequencies], float)
+        logs += np.log1p(-frequencies)[:, None] * (self.depth(sites >> ALLELE_BITS) - showing)
+        return np.exp(logs - logs.max(axis=0))
+
+    @cached_property
+    def sampled_depths(self) -> tuple[Ints, Floats]:
+        """The depths that occur at evenly spaced places, and how many places each stands for."""
+        first, end = (int(self.starts[0]), int(self.ends[-1])) if len(self.starts) else (0, 0)
+        depths = self.depth(np.linspace(first, end, PLACES_SAMPLED)).clip(max=_DEEP_ENOUGH)
+        depths, counts = np.unique(depths, return_counts=True)
+        return depths, counts * (end - first) / PLACES_SAMPLED

@@ -16,12 +16,11 @@ from readwhence.hmm.model import Model
 from readwhence.mapping.mapper import Mapper
 from readwhence.mapping.reference import STRAND_END, STRAND_GENOME, STRAND_START, Reference
 from readwhence.strains.evidence import gather, mismatches_of
-from readwhence.strains.pileup import ALLELE_BITS, Pileup
+from readwhence.strains.pileup import ALLELE_BITS, FIXED_FREQUENCY, Pileup
 
 _TILE, _TILES_AT_ONCE, _TILE_QUALITY = 600, 4096, 25
 _SITE_SPACING = 200  # nearer sites share their reads
 _FREQUENCIES = np.concatenate([np.geomspace(2e-4, 0.1, 24), np.arange(0.13, 0.76, 0.04)])
-_FIXED = 0.98  # the share of reads that show a fixed allele
 _ODD_FREQUENCIES, _ODD_SHARE = np.array([0.05, 0.2, 0.5, 0.8]), 0.02  # paralogs and bad sites
 _FIXED_SHARES = np.array([0.001, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95])
 _MIXED_SHARES = (0.4, 0.7, 1.0)  # a second strain may itself lack some of the candidate's alleles
@@ -55,21 +54,6 @@ def differences(reference: Reference, genome: int) -> list[Ints]:
     return [np.concatenate(sites) for sites in found]
 
 
-def _site_likelihoods(
-    pileup: Pileup, sites: Ints, frequencies: Floats, least_chance: float
-) -> tuple[Floats, Ints, Ints]:
-    """[frequency, site], each site scaled to a largest of 1; the reads that show each allele; and the depths."""
-    first = np.searchsorted(pileup.sites, sites)
-    showing = np.searchsorted(pileup.sites, sites, "right") - first
-    chances = pileup.chances[ranges(first, showing)].clip(least_chance)
-    owners, depths = np.repeat(np.arange(len(sites)), showing), pileup.depth(sites >> ALLELE_BITS)
-    logs = np.array(
-        [np.bincount(owners, np.log1p(share * (1 / chances - 1)), len(sites)) for share in frequencies], float
-    )
-    logs += np.log1p(-frequencies)[:, None] * (depths - showing)
-    return np.exp(logs - logs.max(axis=0)), showing, depths
-
-
 def weigh_mixture(pileup: Pileup, sites: Ints, region: int, least_chance: float) -> Mixed:
     """`least_chance` is the rate at which any read may show an allele, whatever its quality."""
     sites = sites[np.unique((sites >> ALLELE_BITS) // _SITE_SPACING, return_index=True)[1]]
@@ -77,8 +61,9 @@ def weigh_mixture(pileup: Pileup, sites: Ints, region: int, least_chance: float)
     if not len(sites):
         return Mixed(0.0, 0.0, 0)
     sites = sites[:: len(sites) // 4000 + 1]
-    frequencies = np.concatenate([[0, _FIXED], _ODD_FREQUENCIES, _FREQUENCIES])
-    likelihoods, showing, depths = _site_likelihoods(pileup, sites, frequencies, least_chance)
+    frequencies = np.concatenate([[0, FIXED_FREQUENCY], _ODD_FREQUENCIES, _FREQUENCIES])
+    likelihoods = pileup.likelihoods(sites, frequencies, least_chance)
+    showing, depths = pileup.showing(sites)[1], pileup.depth(sites >> ALLELE_BITS)
     absent, fixed, mixed = likelihoods[0], likelihoods[1], likelihoods[2 + len(_ODD_FREQUENCIES) :]
     odd = _ODD_SHARE * likelihoods[2 : 2 + len(_ODD_FREQUENCIES)].mean(axis=0) + 1e-12
 

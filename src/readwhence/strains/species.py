@@ -7,8 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from readwhence.engine.arrays import Flags, Floats, Ints
+from readwhence.hmm.model import Model
 from readwhence.mapping.reference import Reference
-from readwhence.strains.evidence import ABSENT, Evidence, forward_spans, molecule_keys
+from readwhence.strains.distance import Distance, measure_distance
+from readwhence.strains.evidence import ABSENT, Evidence, forward_spans, molecule_copies
+from readwhence.strains.hidden import Pair, find_pair
 from readwhence.strains.identity import SEPARATING, Contest, region_size, settle
 from readwhence.strains.mixture import (
     MOST_EVIDENCE,
@@ -35,7 +38,7 @@ _MOST_STRAINS, _CANDIDATES_TRIED, _READS_SURVEYED = 8, 3, 20_000
 class Sample:
     evidence: Evidence
     reference: Reference
-    error_rates: Floats
+    model: Model
     differences: Callable[[int], list[Ints]]  # as in `sites`
 
 
@@ -72,10 +75,8 @@ class Species:
         is_kept = ~on_lead | (counts <= _PILED_UP * (np.median(counts[counts > 0]) + 2))[bins]
         places = places[on_lead & is_kept]
         # Duplicates cover nothing new, and must not raise what is expected of the others.
-        _, copies = np.unique(
-            molecule_keys(self.sample.evidence, rows[on_lead & is_kept], self.lead), return_counts=True
-        )
-        molecules = max(len(copies), min(len(places), _MORE_THAN_AMPLICONS))
+        copies = molecule_copies(self.sample.evidence, rows[on_lead & is_kept], self.lead)
+        molecules = max(int(np.count_nonzero(copies)), min(len(places), _MORE_THAN_AMPLICONS))
         width = int(np.clip(3 * length / molecules, min(span, length / 50), length / 50)) + 1
         hit, by_chance = np.count_nonzero(np.bincount(places // width)), -np.expm1(-molecules * width / length)
         is_present = bool(hit >= max(_LEAST_BREADTH * by_chance * length / width, LEAST_READS * 0.7))
@@ -94,7 +95,8 @@ class Species:
         return self.pile(self.rows, self.lead)
 
     def pile(self, rows: Ints, genome: int) -> Pileup:
-        return Pileup.of(self.sample.evidence, self.sample.reference.strands, rows, genome, self.sample.error_rates)
+        sample = self.sample
+        return Pileup.of(sample.evidence, sample.reference.strands, rows, genome, sample.model.context.rates)
 
     def _fit(self, genomes: list[int]) -> tuple[Floats, float]:
         likelihoods, counts = self._classes
@@ -104,14 +106,22 @@ class Species:
     def _weigh(self, candidate: int, chosen: list[int]) -> Mixed:
         sites, length = self.sample.differences(self.lead), self._lengths[self.lead]
         own = np.setdiff1d(sites[candidate], np.concatenate([sites[genome] for genome in chosen]))
-        # The further the sample is from the lead, the more of its reads are misplaced paralogs.
-        least_chance = self._lead_divergence + 1e-5
-        return weigh_mixture(self.pileup, own, region_size(length), least_chance)
+        return weigh_mixture(self.pileup, own, region_size(length), self._least_chance)
+
+    def measure(self, pileup: Pileup, genome: int) -> Distance:
+        return measure_distance(pileup, int(self._lengths[genome]), self.sample.model.noise)
 
     @cached_property
-    def _lead_divergence(self) -> float:
-        length = int(self._lengths[self.lead])
-        return self.pileup.distance(length).estimate / length
+    def distance(self) -> Distance:
+        return self.measure(self.pileup, self.lead)
+
+    @property
+    def _least_chance(self) -> float:
+        """Of an allele in any read. The further the sample is from the lead, the more are misplaced paralogs."""
+        return float(self.distance.estimate / self._lengths[self.lead]) + 1e-5
+
+    def pair_behind_lead(self) -> Pair | None:
+        return find_pair(self.pileup, int(self._lengths[self.lead]), self._least_chance, self.sample.model.noise)
 
     def _choose(self) -> dict[int, Mixed | None]:
         """Add strains while both the reads and the sites call for one; then drop those that others replace."""
