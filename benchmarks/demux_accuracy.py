@@ -239,7 +239,7 @@ def main():
         print(stated, json.dumps(calibration(simulate(case, barcodes, split, qualities, reads, seeds[0]))))
     print("\nCombinatorial pool\n")
     for seed in seeds:
-        print(json.dumps(combinatorial(barcodes, split, qualities, 5 * reads, seed)))
+        print(json.dumps(combinatorial(barcodes, split, qualities, 20 * reads, seed)))
 
 
 if __name__ == "__main__":

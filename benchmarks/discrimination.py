@@ -118,6 +118,20 @@ def real_case(trimmed, bench):
     report(bench, name, title, calls, is_real=True)
 
 
+def long_reads(bench):
+    """Calibration alone. Changes are planted so far apart that a read has only one or two to go by."""
+    original, calls = real_genome(bench, "MG1655"), defaultdict(list)
+    reads = {platform: real_reads(bench, platform)[0] for platform in ("PacBio", "Nanopore")}
+    reads["simulated long"] = simulated(bench, "MG1655", {"MG1655": (original, 1)}, "long", bench.count(1000))[0]
+    for seed in range(bench.seed, bench.seed + bench.plantings):
+        true, decoy = "ab" if seed % 2 else "ba"
+        panel = Panel(bench, f"sparse{seed}", {true: original, decoy: planted(original, 5000, seed)})
+        for platform, path in reads.items():
+            calls[platform] += our_calls(panel, path, lambda _, true=true: true, [])
+    for platform, made in calls.items():
+        calibration(f"{platform} reads, {bench.plantings} plantings", made, cautious_is_fine=True)
+
+
 def controls(bench):
     """Each model is trained on other reads than it is tested on, against the genome they came from."""
     panel = planted_panel(bench)
@@ -139,7 +153,8 @@ def controls(bench):
 
 
 CASES = {f"{pair}-{n}": partial(simulated_case, pair, n) for pair in ("k12", "planted") for n in (244, 325)}
-CASES |= {"real": partial(real_case, True), "real-untrimmed": partial(real_case, False), "controls": controls}
+CASES |= {"real": partial(real_case, True), "real-untrimmed": partial(real_case, False)}
+CASES |= {"long": long_reads, "controls": controls}
 
 if __name__ == "__main__":
     main(

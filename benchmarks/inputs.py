@@ -95,6 +95,15 @@ def pool(bench, reads, samples=100, indices_in="files"):
     return bench.kept(f"pool-{reads}-{samples}-{indices_in}", make)
 
 
+def pool_bam(bench, reads, samples=100):
+    def make(target):
+        folder, files = pool(bench, reads, samples), {"-1": "R1", "-2": "R2", "--i1": "I1", "--i2": "I2"}
+        named = [word for flag, name in files.items() for word in (flag, folder / f"{name}.fastq.gz")]
+        run("samtools", "import", "-@", bench.threads, *named, "-O", "bam,level=1", "-o", target / "pool.bam")
+
+    return bench.kept(f"bam-{reads}-{samples}", make) / "pool.bam"
+
+
 def pool_options(folder):
     files = [(f"--{file.name[:2].lower()}", file) for file in sorted(folder.glob("[RI][12].fastq.gz"))]
     return ["--sheet", folder / "sheet.csv", *(word for pair in files for word in pair)]

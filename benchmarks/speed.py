@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from harness import READWHENCE, main, run
-from inputs import K12, pool, pool_options, real_genome, real_panel, real_reads, simulated
+from inputs import K12, pool, pool_bam, pool_options, real_genome, real_panel, real_reads, simulated
 from mappers import FAST_PEERS, map_command
 from timing import OPTIONS, Timings
 
@@ -70,17 +70,11 @@ def demux_samples(bench):
 def demux_inputs(bench):
     reads = bench.count(2_000_000)
     folder = pool(bench, reads)
-
-    def make_bam(target):
-        files = {"-1": "R1", "-2": "R2", "--i1": "I1", "--i2": "I2"}
-        named = [word for flag, name in files.items() for word in (flag, folder / f"{name}.fastq.gz")]
-        run("samtools", "import", "-@", bench.threads, *named, "-O", "bam,level=1", "-o", target / "pool.bam")
-
     with Timings(bench, f"demux: {reads:,} pairs, by input") as table:
         table.add("index files", our_demux(bench, folder))
         table.add("headers", our_demux(bench, pool(bench, reads, indices_in="header")))
         if bench.present("samtools"):
-            bam = bench.kept(f"bam-{reads}", make_bam) / "pool.bam"
+            bam = pool_bam(bench, reads)
             table.add("BAM", bench.ours("demux", "--sheet", folder / "sheet.csv", "--bam", bam, "-o", table.output))
 
 
@@ -189,8 +183,8 @@ def scaling(bench):
         "map, Ion reads": lambda reads: bench.ours("map", index, *dh10b_reads(bench, "ion", reads)),
     }
     for name, command_for in commands.items():
-        with Timings(bench, f"By size of input: {name}") as table:
-            for reads in map(bench.count, (1_000_000, 10_000_000, 100_000, 1000)):
+        with Timings(bench, f"At ten times the input: {name}") as table:
+            for reads in map(bench.count, (1_000_000, 10_000_000)):
                 table.add(f"{reads:,}", command_for(reads))
 
 
