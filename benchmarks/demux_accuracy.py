@@ -17,8 +17,9 @@ from pathlib import Path
 import numpy as np
 
 from readwhence import demultiplex
+from readwhence.defaults import Thresholds
 from readwhence.demux import DemuxSettings, FileSet, learn
-from readwhence.demux.deml.scores import Scorer, Thresholds
+from readwhence.demux.deml.scores import Scorer
 from readwhence.demux.indices import IndexReads
 from readwhence.demux.posterior import DOUBT, ONE, SAMPLE
 from readwhence.engine.dna import G, decode, encode

@@ -1,6 +1,15 @@
-"""The one exception that a user's files or options can cause."""
+"""The one exception that a user's files or options can cause, and help in wording messages."""
 
+from collections.abc import Iterable
 from os import PathLike
+
+_MOST_NAMED = 5
+
+
+def some_of(names: Iterable[str]) -> str:
+    listed = list(dict.fromkeys(names))
+    rest = len(listed) - _MOST_NAMED
+    return ", ".join(listed[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 class InputError(Exception):

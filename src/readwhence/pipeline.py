@@ -6,26 +6,27 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from readwhence.demux import DemuxResult, DemuxSettings, Leak, demultiplex_into
-from readwhence.demux.leak import CAUTIOUS_HOPPING_RATE, Channel
+from readwhence.assumed_leak import leak_between, rate_from_blanks
+from readwhence.defaults import NOVEL_DISTANCE
+from readwhence.demux import DemuxResult, DemuxSettings, demultiplex_into
+from readwhence.demux.leak import CAUTIOUS_HOPPING_RATE
 from readwhence.demux.settings import check_hopping_rate
 from readwhence.demux_job import write_for_other_tools
 from readwhence.engine.progress import report_progress
 from readwhence.engine.workers import Workers
 from readwhence.errors import InputError
-from readwhence.formats.reads import mate_files
+from readwhence.formats.reads import mate_files, sample_name
 from readwhence.formats.sample_list import read_sample_list
 from readwhence.formats.staging import PathName, staged_folder
 from readwhence.hmm.kinds import DEFAULT_KIND
 from readwhence.hmm.model import Model
 from readwhence.mapping.database import Database, open_database
-from readwhence.mapping.jobs import files_of, given_model, sample_name
-from readwhence.mapping.training import Training, learn, take_sample
+from readwhence.mapping.training import Training, files_of, given_model, learn, take_sample
 from readwhence.report.multiqc import write_strain_sections
 from readwhence.report.page import REPORT_NAME, write_report
 from readwhence.report.summaries import QC_FOLDER, READS_FOLDER, read_summary
 from readwhence.strains.caller import Caller, FileSets, batches_of
-from readwhence.strains.calls import DEFAULT_NOVEL_DISTANCE, SampleCalls
+from readwhence.strains.calls import SampleCalls
 from readwhence.strains.details import FOLDER_NAME as EVIDENCE_FOLDER
 from readwhence.strains.results import SUMMARY_NAME, TABLE_NAME, Finding, StrainsResult, conclude
 
@@ -34,7 +35,6 @@ log = logging.getLogger(__name__)
 _RESULT_NAMES = (EVIDENCE_FOLDER, QC_FOLDER, REPORT_NAME, SUMMARY_NAME, TABLE_NAME)
 POOL_RESULT_NAMES = (READS_FOLDER, *_RESULT_NAMES)
 _SAMPLES_TRAINED_ON = 4
-_MOST_LIKELY_HOPPING_RATE = 0.1
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Calling:
         database: Database,
         model: Model | PathName | None = None,
         kind: str = DEFAULT_KIND,
-        novel_distance: float = DEFAULT_NOVEL_DISTANCE,
+        novel_distance: float = NOVEL_DISTANCE,
         evidence: bool = False,
     ) -> None:
         self.database, self.model, self.inputs = database, given_model(model), files_of(database, model)
@@ -82,7 +82,7 @@ def call_strains(
     model: Model | PathName | None = None,
     kind: str = DEFAULT_KIND,
     sample: str | None = None,
-    novel_distance: float = DEFAULT_NOVEL_DISTANCE,
+    novel_distance: float = NOVEL_DISTANCE,
     evidence: bool = False,
     force: bool = False,
     threads: int | None = None,
@@ -131,6 +131,8 @@ def _call_samples(
     """Many samples get a thread each, so that no thread waits while a sample's calls are worked out."""
     caller = caller_for_all(calling, samples, workers)
     details = folder / EVIDENCE_FOLDER if calling.evidence else None
+    if details:
+        details.mkdir()
     side_by_side = len(samples) >= 2 * workers.threads and not caller.is_screened
 
     def call(name: str) -> SampleCalls:
@@ -154,7 +156,7 @@ def run_pool(
     *,
     model: Model | PathName | None = None,
     kind: str = DEFAULT_KIND,
-    novel_distance: float = DEFAULT_NOVEL_DISTANCE,
+    novel_distance: float = NOVEL_DISTANCE,
     evidence: bool = False,
     force: bool = False,
     threads: int | None = None,
@@ -176,34 +178,6 @@ def run_pool_into(folder: Path, home: Path, settings: DemuxSettings, calling: Ca
     return RunResult(result, demuxed)
 
 
-def _rate_from_blanks(calls: Sequence[SampleCalls], blanks: Sequence[str]) -> tuple[float, list[str]]:
-    """The hopping rate that explains the fullest blank, and any warning about it."""
-    matched = {sample.sample: sample.reads - sample.unmatched_reads for sample in calls}
-    fullest = max(blanks, key=matched.__getitem__)
-    # A blank with no call may still hold a few leaked reads.
-    rate = len(calls) * (matched[fullest] + 3) / max(sum(matched.values()), 1)
-    if not any(sample.reads for sample in calls if sample.sample in blanks):
-        return rate, [
-            "The blanks hold no reads, so next to no carryover was allowed for. "
-            "Unless they were pooled and demultiplexed with the samples, give --hopping-rate instead."
-        ]
-    if matched[fullest] and rate > _MOST_LIKELY_HOPPING_RATE:
-        return rate, [
-            f"The blank {fullest} holds {matched[fullest]:,} reads of these genomes, more than index hopping explains. "
-            "True strains may be reported as carryover. Check it for contamination or a mix-up."
-        ]
-    return rate, []
-
-
-def _leak_between(calls: Sequence[SampleCalls], hopping_rate: float) -> Leak:
-    """Hopped reads go to samples by their size; a sample with few reads still has its share of the adapters."""
-    reads = {sample.sample: float(sample.reads) for sample in calls}
-    total = sum(reads.values()) or 1
-    return Leak(
-        [Channel(reads, {name: hopping_rate * max(own / total, 1 / len(reads)) for name, own in reads.items()})], []
-    )
-
-
 def run_samples(
     samples: PathName,
     db: Database | PathName,
@@ -213,7 +187,7 @@ def run_samples(
     blanks: str | Sequence[str] = (),
     model: Model | PathName | None = None,
     kind: str = DEFAULT_KIND,
-    novel_distance: float = DEFAULT_NOVEL_DISTANCE,
+    novel_distance: float = NOVEL_DISTANCE,
     evidence: bool = False,
     force: bool = False,
     threads: int | None = None,
@@ -238,7 +212,7 @@ def run_samples(
     with staged_folder(output, _RESULT_NAMES, force=force, inputs=inputs) as folder, Workers(threads) as workers:
         calls, used = _call_samples(calling, listed, folder, workers)
         if hopping_rate is None:
-            hopping_rate, warnings = _rate_from_blanks(calls, blanks)
-        result = conclude(calls, used, _leak_between(calls, hopping_rate).into_samples, warnings)
+            hopping_rate, warnings = rate_from_blanks(calls, blanks)
+        result = conclude(calls, used, leak_between(calls, hopping_rate).into_samples, warnings)
         write_results(result, folder)
     return RunResult(result, None)

@@ -10,6 +10,7 @@ from demux.pools import SHEET, Pool, counts, summary
 
 from readwhence import demultiplex
 from readwhence.demux import Leak, learn
+from readwhence.demux.leak import Channel
 from readwhence.demux.posterior import DOUBT, ONE, SAMPLE
 from readwhence.engine.workers import Workers
 
@@ -113,9 +114,11 @@ def test_leak_by_hand(cli, tmp_path):
     pool = Pool(tmp_path, {"aa": (a7, a5), "ab": (a7, b5), "ba": (b7, a5), "bb": (b7, b5)}, 400)
     assert "cannot be measured" in pool.demux(cli, *pool.files()).err
     pool.demux(cli, *pool.files(), "--hopping-rate", 0.1, "--force")
-    leak = Leak.from_json(summary(pool.out)["leak"])
+    stored = summary(pool.out)["leak"]
+    leak = Leak([Channel(**channel) for channel in stored["channels"]], stored["misassigned"])
     one_index, both = 100 * 0.05 * 0.5, 100 * (0.05 * 0.5) ** 2
-    assert leak.sources_of("aa") == pytest.approx({"ab": one_index + both, "ba": one_index + both, "bb": both})
+    sources = {name: leak.into_samples({name: 1.0})["aa"] for name in ("ab", "ba", "bb")}
+    assert sources == pytest.approx({"ab": one_index + both, "ba": one_index + both, "bb": both})
     assert leak.into_samples({"bb": 0.5})["aa"] == pytest.approx(both / 2)
 
 

@@ -162,7 +162,7 @@ def test_a_reference_and_its_novel_descendant_are_two_rows(lab, platform, share,
     assert answers([novel, present]) == [("novel", "known"), ("present", "known")]
     assert present.abundance == pytest.approx(share, abs=0.05)
     assert novel.snp_distance == pytest.approx(400, rel=0.2) and present.snp_distance < 20
-    assert sorted(path.name for path in out.glob("evidence/*R1*")) == ["known_R1.fastq.gz", "known~2_R1.fastq.gz"]
+    assert sorted(path.name for path in out.glob("evidence/*R1*")) == ["known_R1.fastq.gz"]
 
 
 def test_a_diverged_second_copy_of_a_region_is_no_second_strain(lab):

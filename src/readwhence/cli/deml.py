@@ -6,6 +6,7 @@ import click
 
 from readwhence.cli import options
 from readwhence.cli.options import INPUT_FILE
+from readwhence.defaults import DEML_TAGS, Thresholds
 
 _REPORT = click.Path(dir_okay=False)
 
@@ -18,12 +19,20 @@ _REPORT = click.Path(dir_okay=False)
 @click.option("-r", "r2", type=INPUT_FILE, help="Read 2.")
 @click.option("-if1", "i1", type=INPUT_FILE, help="Index read 1.")
 @click.option("-if2", "i2", type=INPUT_FILE, help="Index read 2.")
-@click.option("--bamtags", default="XI,YI,XJ,YJ", show_default=True, help="Tags of the indices and their qualities.")
+@click.option(
+    "--bamtags", default=",".join(DEML_TAGS), show_default=True, help="Tags of the indices and their qualities."
+)
 @click.option("--phred64", is_flag=True, help="Index qualities are Phred+64.")
-@click.option("--rgqual", default=80.0, show_default=True, help="A Z0 above this is unknown.")
-@click.option("--fracconf", default=20.0, show_default=True, help="A Z1 below this is a conflict.")
-@click.option("--wrongness", default=60.0, show_default=True, help="A Z2 above this is wrong.")
-@click.option("--mm", type=click.IntRange(0, 64), default=2, show_default=True, help="Mismatches in the search.")
+@click.option("--rgqual", default=Thresholds.rgqual, show_default=True, help="A Z0 above this is unknown.")
+@click.option("--fracconf", default=Thresholds.fracconf, show_default=True, help="A Z1 below this is a conflict.")
+@click.option("--wrongness", default=Thresholds.wrongness, show_default=True, help="A Z2 above this is wrong.")
+@click.option(
+    "--mm",
+    type=click.IntRange(0, 64),
+    default=Thresholds.mismatches,
+    show_default=True,
+    help="Mismatches in the search.",
+)
 @click.option("--shift", is_flag=True, help="Also try each index moved by one base.")
 @click.option("-s", "--summary", type=_REPORT, help="Write each sample's counts here.")
 @click.option("-e", "--error", type=_REPORT, help="Write the commonest failed indices here.")
@@ -50,7 +59,6 @@ def command(bam: str | None, bamtags: str, threads: int | None, **given: Any) ->
         raise click.UsageError("-u is for BAM only.")
     from readwhence.cli.terminal import log
     from readwhence.demux.deml.job import DemlSettings, run_deml
-    from readwhence.demux.deml.scores import Thresholds
     from readwhence.demux.settings import FileSet
 
     thresholds = Thresholds(*(given.pop(name) for name in ("rgqual", "fracconf", "wrongness", "mm", "shift")))

@@ -8,6 +8,7 @@ import click
 
 from readwhence.cli import options
 from readwhence.cli.options import INPUT_FILE, Command
+from readwhence.defaults import MIN_PROBABILITY
 from readwhence.formats.platforms import PLATFORMS
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ def demux_options(sheet_required: bool = True) -> Callable[[Command], Command]:
         click.option(
             "--min-probability",
             type=click.FloatRange(0.5, 1, min_open=True, max_open=True),
-            default=0.99,
+            default=MIN_PROBABILITY,
             show_default=True,
             metavar="P",
             help="Assign a read when its sample is at least this probable.",

@@ -3,10 +3,12 @@
 import click
 
 from readwhence.cli.options import INPUT_FILE, together
+from readwhence.defaults import NOVEL_DISTANCE
 from readwhence.hmm.kinds import DEFAULT_KIND, KINDS
 
 DATABASE = click.Path(exists=True)
 
+db = click.option("--db", required=True, type=DATABASE, help="An index, a FASTA file or a folder of them.")
 db_and_reads = together(
     click.argument("db", type=DATABASE),
     click.argument("reads", type=INPUT_FILE),
@@ -23,7 +25,7 @@ sample = click.option("--sample", metavar="NAME", help="Sample name.  [default: 
 novel_distance = click.option(
     "--novel-distance",
     type=click.IntRange(0),
-    default=100,
+    default=NOVEL_DISTANCE,
     show_default=True,
     metavar="SNPS",
     help="A strain shown to be further than this from every reference is novel.",

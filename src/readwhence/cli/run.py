@@ -11,7 +11,7 @@ _OF_CALLING = ("db", "output", "force", "model", "kind", "novel_distance", "evid
 
 
 @click.command("run")
-@click.option("--db", required=True, type=genome_options.DATABASE, help="An index, a FASTA file or a folder of them.")
+@genome_options.db
 @options.output_folder
 @demux_options(sheet_required=False)
 @click.option(

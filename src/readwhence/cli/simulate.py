@@ -85,8 +85,8 @@ def genome(
     """
     from readwhence.formats.fasta import read_fasta, write_fasta
     from readwhence.formats.staging import staged_folder
+    from readwhence.formats.tables import write_table
     from readwhence.simulate.genomes import KINDS, Sites, mutate, random_genome
-    from readwhence.simulate.runs import write_table
 
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise click.BadParameter("use letters, digits, _, . and -", param_hint="--name")
@@ -119,9 +119,10 @@ def reads(genomes: tuple[str, ...], paired: bool, output: str, force: bool, **se
       readwhence simulate reads a.fasta --paired --reads 100000 -o reads
     """
     from readwhence.formats.staging import staged_folder
+    from readwhence.formats.tables import write_table
     from readwhence.simulate.pools import TRUTH
     from readwhence.simulate.reads import simulate_reads
-    from readwhence.simulate.runs import Truth, write_table
+    from readwhence.simulate.runs import Truth
 
     files, mixture = _load(genomes)
     names = ["R1.fastq.gz", "R2.fastq.gz"][: 1 + paired]

@@ -10,7 +10,7 @@ _OF_CALLING = ("db", "output", "model", "kind", "novel_distance", "evidence")
 
 
 @click.command("workflow")
-@click.option("--db", required=True, type=genome_options.DATABASE, help="An index, a FASTA file or a folder of them.")
+@genome_options.db
 @options.output_folder
 @demux_options()
 @calling_options

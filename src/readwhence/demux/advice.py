@@ -4,10 +4,7 @@ import numpy as np
 
 from readwhence.demux.pool import Pool
 from readwhence.demux.result import DemuxResult, UnlistedBarcode
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+from readwhence.errors import some_of
 
 
 def find_warnings(result: DemuxResult, pool: Pool) -> list[str]:
@@ -31,7 +28,7 @@ def find_warnings(result: DemuxResult, pool: Pool) -> list[str]:
     lanes = {count.sample for count in result.lane_counts}
     scarce = 0.01 * result.assigned / len(result.samples)
     if few := [row.sample for row in result.samples if row.reads <= scarce and row.sample in lanes]:
-        warnings.append(f"Under 1% of the mean number of reads went to {_some(few)}.")
+        warnings.append(f"Under 1% of the mean number of reads went to {some_of(few)}.")
     usual = float(np.median([cycle["error_rate"] for cycle in result.cycles] or [0]))
     for cycle in result.cycles:
         where = f"Cycle {cycle['cycle']} of the {cycle['side']}"
@@ -55,7 +52,7 @@ def find_warnings(result: DemuxResult, pool: Pool) -> list[str]:
     elif (result.hopping.measured_rate or 0) > 0.02:
         warnings.append(f"Index hopping is high: {result.hopping.measured_rate:.1%} of molecules.")
     if nested := [f"{short.sample} and {long.sample}" for short, long in pool.nested_barcodes()]:
-        warnings.append(f"One barcode is the start of the other, so reads may fit both, for {_some(nested)}.")
+        warnings.append(f"One barcode is the start of the other, so reads may fit both, for {some_of(nested)}.")
     return warnings
 
 

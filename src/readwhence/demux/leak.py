@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -57,24 +56,6 @@ class Leak:
         for source, target, reads in self.misassigned:
             received[target] += reads * share(source)
         return dict(received)
-
-    def sources_of(self, sample: str) -> dict[str, float]:
-        """Reads that one sample is expected to have got from each of the others."""
-        sources: dict[str, float] = defaultdict(float)
-        for channel in self.channels:
-            for donor, reads in channel.donors.items() if sample in channel.receivers else ():
-                sources[donor] += reads * channel.receivers[sample]
-        for source, target, reads in self.misassigned:
-            if target == sample:
-                sources[source] += reads
-        sources.pop(sample, None)
-        return dict(sources)
-
-    @classmethod
-    def from_json(cls, content: Mapping[str, Any]) -> "Leak":
-        """From the `leak` of demux.json."""
-        links = [(source, target, reads) for source, target, reads in content["misassigned"]]
-        return cls([Channel(**channel) for channel in content["channels"]], links)
 
 
 def _lanes(pool: Pool, tally: Tally) -> Iterator[tuple[Ints, Ints]]:

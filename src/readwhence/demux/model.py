@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +15,9 @@ from readwhence.demux.miscalls import Miscalls, emissions
 from readwhence.demux.pool import NO_SAMPLE, Pool
 from readwhence.demux.posterior import CALL_COLUMNS, Expected, Mixture, scratch_for, weigh_clusters
 from readwhence.engine.arrays import Floats, Ints, starts_of
-from readwhence.errors import InputError
 from readwhence.formats.sheets import SheetRow
 from readwhence.formats.staging import PathName, staged_file
+from readwhence.formats.versioned import versioned_json
 
 FORMAT_VERSION = 1
 
@@ -124,13 +123,7 @@ def save_versioned(path: PathName, kind: str, content: dict[str, Any]) -> None:
 
 @contextmanager
 def load_versioned(path: PathName, kind: str) -> Iterator[dict[str, Any]]:
-    """The saved content. Whatever fails in taking it apart is blamed on the file."""
-    try:
-        content = json.loads(Path(path).read_bytes())
+    with versioned_json(path, f"demultiplexing {kind}", "format_version", FORMAT_VERSION) as content:
         if content["format"] != f"readwhence demux {kind}":
-            raise ValueError(f"it is a {content['format']}")
-        if content["format_version"] > FORMAT_VERSION:
-            raise InputError(f"the {kind} is from a newer readwhence", "Upgrade readwhence.", file=path)
+            raise ValueError("format")
         yield content
-    except (ValueError, LookupError, TypeError) as error:
-        raise InputError(f"this is not a sound demultiplexing {kind} ({error})", file=path) from error

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from readwhence.defaults import MIN_PROBABILITY
 from readwhence.errors import InputError
 from readwhence.formats.sheets import MAX_LANE
 from readwhence.formats.staging import PathName
@@ -43,7 +44,7 @@ class DemuxSettings:
     i2_structure: str | None = None
     index_tags: Sequence[str] = ()  # in BAM: bases and qualities, then those of a second index
     phred64: bool = False
-    min_probability: float = 0.99
+    min_probability: float = MIN_PROBABILITY
     hopping_rate: float | None = None  # for the expected leak, in place of the measured rate
     output_format: Literal["fastq", "bam"] = "fastq"
     index_reads: bool = True  # whether index files are demultiplexed into FASTQ too

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from readwhence.defaults import DEML_TAGS
 from readwhence.demux.indices import Reads, index_reads, spelled, with_index_reads
 from readwhence.demux.layout import BARCODE_ORDER, IN_FILES, IN_HEADERS, IN_TAGS, INLINE, START, STOP, Layout
 from readwhence.demux.settings import I1, I2, R1, R2, READ_NAMES, DemuxSettings
@@ -30,7 +31,7 @@ from readwhence.formats.read_structure import (
 from readwhence.formats.sheets import Sheet, SheetRow, barcode_clashes
 from readwhence.formats.tables import refuse
 
-_USUAL_TAGS = (("BC", "QT"), ("XI", "YI", "XJ", "YJ"))
+_USUAL_TAGS = (("BC", "QT"), DEML_TAGS)
 _ION_KEY_LENGTH = 4
 _WHOLE = (Segment(TEMPLATE, None),)
 _CLEAR_MAJORITY = 2  # another reading must match this many times as many reads as the sheet's own

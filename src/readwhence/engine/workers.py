@@ -35,24 +35,6 @@ def usable_cpus() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _carry(item: Any, steps: Sequence[Step], earlier: list[Future[None]], passed: list[Future[None]]) -> Any:
-    """`passed` tells the next item when this one has left each step, as `earlier` tells this one.
-
-    A failure is passed on in their place, so that no later item meets a step's state half changed.
-    """
-    for number, step in enumerate(steps):
-        try:
-            if earlier and isinstance(step, InTurn):
-                earlier[number].result()
-            item = step(item)
-        except BaseException as failure:
-            for signal in passed[number:]:
-                signal.set_exception(failure)
-            raise
-        passed[number].set_result(None)
-    return item
-
-
 class Workers:
     """A pool that keeps its input's order and holds a bounded number of items.
 
@@ -62,14 +44,16 @@ class Workers:
     def __init__(self, threads: int | None = None) -> None:
         self.threads = threads or usable_cpus()
         self._pool = ThreadPoolExecutor(self.threads, "readwhence") if self.threads > 1 else None
+        self._is_closed = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        self._is_closed = True
         if self._pool:
             # After a failure, a task may be stuck reading a pipe.
-            self._pool.shutdown(wait=failure is None, cancel_futures=True)
+            self._pool.shutdown(wait=failure is None)
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         return self.line(items, work)
@@ -82,10 +66,29 @@ class Workers:
             for item in items:
                 earlier, passed = passed, [Future() for _ in steps]
                 if self._pool is None:
-                    yield _carry(item, steps, earlier, passed)
+                    yield self._carry(item, steps, earlier, passed)
                     continue
-                running.append(self._pool.submit(_carry, item, steps, earlier, passed))
+                running.append(self._pool.submit(self._carry, item, steps, earlier, passed))
                 if len(running) > self.threads + 1:
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
+
+    def _carry(self, item: Any, steps: Sequence[Step], earlier: list[Future[None]], passed: list[Future[None]]) -> Any:
+        """`passed` tells the next item when this one has left each step, as `earlier` tells this one.
+
+        A failure is passed on in their place, so that no later item meets a step's state half changed.
+        """
+        for number, step in enumerate(steps):
+            try:
+                if self._is_closed:
+                    raise Exhausted
+                if earlier and isinstance(step, InTurn):
+                    earlier[number].result()
+                item = step(item)
+            except BaseException as failure:
+                for signal in passed[number:]:
+                    signal.set_exception(failure)
+                raise
+            passed[number].set_result(None)
+        return item

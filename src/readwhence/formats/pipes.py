@@ -1,9 +1,10 @@
 """Pipes, each drained by a thread of its own.
 
-So one program can feed several in any order, and a signal is heard while one of them stalls.
+So one program can feed the files of a run, whichever it opens first, and a signal is heard while one stalls.
 """
 
 import io
+import os
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -26,6 +27,7 @@ class Pipe(io.RawIOBase):
     def _drain(self, connect: Callable[[], BinaryIO]) -> None:
         try:
             with connect() as source:
+                os.set_blocking(source.fileno(), True)  # or a pause would pass for the end
                 while not self.closed and (chunk := source.read(1 << 16)):
                     self.head += chunk[: _KEPT - len(self.head)]
                     self.tail = (self.tail + chunk[-_KEPT:])[-_KEPT:]

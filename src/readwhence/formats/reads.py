@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -25,6 +26,7 @@ from readwhence.formats.stream import STANDARD_STREAM, Stream
 log = logging.getLogger(__name__)
 
 _SAME_RUN = "Give files of the same run, with their reads in the same order."
+_READ_FILE_SUFFIXES = re.compile(r"([._]R?1(_001)?)?(\.(fastq|fq|bam))?(\.(gz|bgz|bz2|xz|zst))?$", re.IGNORECASE)
 _PHRED64_SHIFT = 31
 _LOWEST_PHRED64 = ord(";")  # Solexa's scale goes down to -5
 
@@ -61,6 +63,11 @@ def mate_files(reads: PathName, mates: PathName | None) -> list[PathName]:
     if mates is not None and _same_file(reads, mates):
         raise InputError("the file is given as both mates", "Give R1 and R2, or one file alone.", file=mates)
     return [reads] if mates is None else [reads, mates]
+
+
+def sample_name(reads: PathName) -> str:
+    name = "" if reads == STANDARD_STREAM else _READ_FILE_SUFFIXES.sub("", Path(reads).name, count=1)
+    return name or "sample"
 
 
 def _check_repeats(paths: Sequence[PathName]) -> None:

@@ -8,7 +8,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from isal import isal_zlib
 from xopen import xopen
 
 from readwhence.engine.arrays import SLACK, Bytes
+from readwhence.engine.lazy import lazy
 from readwhence.errors import InputError
 from readwhence.formats import bgzf
 from readwhence.formats.pipes import Pipe
@@ -46,21 +47,27 @@ def decompressing(file: PathName, record: int | None = None) -> Iterator[None]:
         raise InputError(f"the compressed data is damaged ({error})", RECOPY, file=file, record=record) from error
 
 
+def input_name(path: PathName) -> str:
+    return "standard input" if path == STANDARD_STREAM else os.fspath(path)
+
+
+def open_input(path: PathName) -> io.FileIO | Pipe:
+    origin = os.dup(sys.stdin.fileno()) if path == STANDARD_STREAM else path
+    is_file = stat.S_ISREG(os.stat(origin).st_mode)  # noqa: PTH116 (may be a descriptor)
+    return io.FileIO(origin) if is_file else Pipe(partial(io.FileIO, origin))
+
+
 class Stream:
     """Parsers `look` at the bytes ahead, and `advance` over the whole records among them."""
 
     def __init__(self, path: PathName) -> None:
-        from_stdin = path == STANDARD_STREAM
-        self.name = "standard input" if from_stdin else os.fspath(path)
-        origin = os.dup(sys.stdin.fileno()) if from_stdin else path
-        status, connect = os.stat(origin), partial(io.FileIO, origin)  # noqa: PTH116 (may be a descriptor)
-        self._size = status.st_size
-        self._raw = connect() if stat.S_ISREG(status.st_mode) else Pipe(connect)
+        self.name, self._raw = input_name(path), open_input(path)
+        self._size = 0 if isinstance(self._raw, Pipe) else os.fstat(self._raw.fileno()).st_size
         self._ahead = np.zeros(0, np.uint8)
         self.records = 0
         self.exhausted = False  # nothing follows the bytes last looked at
 
-    @cached_property
+    @lazy
     def _file(self) -> Any:
         """Opened on first use: that reads from a pipe, whose writer may be waiting for another to be opened."""
         return xopen(io.BufferedReader(self._raw), "rb", threads=0)

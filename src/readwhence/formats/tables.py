@@ -1,4 +1,4 @@
-"""Tables as people save them: any usual separator, titles above the header, padding and empty rows."""
+"""Writing tables, and reading them as people save them: any usual separator, titles, padding and empty rows."""
 
 import csv
 import io
@@ -115,3 +115,15 @@ def refuse(path: PathName | None, faults: Sequence[str]) -> None:
         more = [f"and {len(faults) - _MOST_FAULTS_SHOWN:,} more"] if len(faults) > _MOST_FAULTS_SHOWN else []
         listed = "\n  ".join([*faults[:_MOST_FAULTS_SHOWN], *more])
         raise InputError(f"{len(faults):,} things to correct:\n  {listed}", file=path)
+
+
+def _as_text(cell: object) -> object:
+    """A spreadsheet would run such a name as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and re.match(r"[=+\-@].", cell) else cell
+
+
+def write_table(path: Path, headings: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
+    """With commas if the name ends in .csv, and otherwise tabs."""
+    with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+        writer = csv.writer(file, delimiter="," if path.suffix == ".csv" else "\t", lineterminator="\n")
+        writer.writerows(map(_as_text, row) for row in [headings, *rows])

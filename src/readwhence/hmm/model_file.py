@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from readwhence.errors import InputError
+from readwhence.formats.versioned import versioned_json
 from readwhence.hmm.context import ERRORS, MAX_RATE, ContextModel
 from readwhence.hmm.kinds import HIGHEST_ORDER, KINDS
 from readwhence.hmm.model import Inserts, Model
@@ -19,7 +19,7 @@ FORMAT, VERSION = "readwhence model", 1
 _CONTEXT_COLUMNS = ["quality", "run", "next_quality_class", "base", *ERRORS]
 _SCALARS = [field.name for field in fields(ContextModel) if field.name != "rates"]
 _COUNTS = ("transitions", "pairs", "gaps")
-_MAX_BYTES = 256 << 20
+
 _RETRAIN = "Make one with `readwhence train`."
 
 
@@ -75,14 +75,7 @@ def _model(content: dict[str, Any]) -> Model:
 
 def load_model(path: str | Path) -> Model:
     """Read a model that `train` wrote."""
-    try:
-        with Path(path).open("rb") as file:
-            content = json.loads(file.read(_MAX_BYTES))
+    with versioned_json(path, "model", "version", VERSION, _RETRAIN) as content:
         if content["format"] != FORMAT:
             raise ValueError("format")
-        if content["version"] > VERSION:
-            cause = f"the model has format {content['version']}, from a newer readwhence"
-            raise InputError(cause, "Upgrade readwhence.", file=path)
         return _model(content)
-    except (ValueError, LookupError, TypeError, OverflowError) as error:
-        raise InputError("this is not a readwhence model, or it is damaged", _RETRAIN, file=path) from error

@@ -17,9 +17,9 @@ from readwhence.mapping.chains import NONE
 from readwhence.mapping.database import Database, open_database
 from readwhence.mapping.header import contig_names
 from readwhence.mapping.hits import HIT
-from readwhence.mapping.jobs import given_or_learned
 from readwhence.mapping.mapper import Mapper
 from readwhence.mapping.reference import STRAND_START, prepare
+from readwhence.mapping.training import given_or_learned
 
 _BASES_AT_ONCE = 1_000_000
 
@@ -65,10 +65,9 @@ def map_sequences(
 
         def place(mates: Mates) -> tuple[Array, Array]:
             placed = mapper.place(mates)
-            verdicts, hits = placed.verdicts.table, np.zeros(mates[0].size, HIT)
-            mapped = np.flatnonzero(verdicts["genome"] != NONE)
-            hits[mapped] = placed.hits.table[placed.verdicts.primaries[mapped, 0, verdicts["genome"][mapped]]]
-            return hits, verdicts["quality"]
+            best, hits = placed.best_hits()[:, 0], np.zeros(mates[0].size, HIT)
+            hits[best != NONE] = placed.hits.table[best[best != NONE]]
+            return hits, placed.verdicts.table["quality"]
 
         results = [(np.zeros(0, HIT), np.zeros(0, np.float32)), *workers.line(parts, batch, place)]
     hits, gq = map(np.concatenate, zip(*results, strict=True))

@@ -1,9 +1,7 @@
 """Training and mapping, from files to files."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -13,23 +11,21 @@ from readwhence.errors import InputError
 from readwhence.formats.bam import printable
 from readwhence.formats.batch import Mates
 from readwhence.formats.platforms import platform_of
-from readwhence.formats.reads import ReadFiles, mate_files
+from readwhence.formats.reads import ReadFiles, mate_files, sample_name
 from readwhence.formats.sam import writing_alignments
 from readwhence.formats.staging import PathName, staged_file
-from readwhence.formats.stream import STANDARD_STREAM
 from readwhence.hmm.kinds import DEFAULT_KIND, DEFAULT_MAX_ORDER, DEFAULT_MIN_COUNT
 from readwhence.hmm.model import Model
-from readwhence.hmm.model_file import load_model, model_text
+from readwhence.hmm.model_file import model_text
 from readwhence.mapping.chains import NONE
 from readwhence.mapping.database import Database, open_database
 from readwhence.mapping.header import mapping_header
 from readwhence.mapping.mapper import Mapper
 from readwhence.mapping.records import Layout, bam_records
 from readwhence.mapping.reference import Reference, prepare
-from readwhence.mapping.training import Training, learn, take_sample
+from readwhence.mapping.training import Training, files_of, given_or_learned, learn, take_sample
 
 SURE_GQ = 20
-_READ_FILE_SUFFIXES = re.compile(r"([._]R?1(_001)?)?(\.(fastq|fq|bam))?(\.(gz|bgz|bz2|xz|zst))?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -48,31 +44,11 @@ class MappingResult:
     genomes: list[GenomeCount]
 
 
-def sample_name(reads: PathName) -> str:
-    name = "" if reads == STANDARD_STREAM else _READ_FILE_SUFFIXES.sub("", Path(reads).name, count=1)
-    return name or "sample"
-
-
 def _reference(database: Database, workers: Workers, genomes: Sequence[str]) -> Reference:
     if unknown := [name for name in genomes if name not in database.names]:
         remedy = f"It has {', '.join(database.names[:10])}{'...' if len(database.names) > 10 else '.'}"
         raise InputError(f"the database has no genome named {unknown[0]}", remedy)
     return prepare(database, workers, sorted({database.names.index(name) for name in genomes}) or None)
-
-
-def given_model(model: Model | PathName | None) -> Model | None:
-    return model if model is None or isinstance(model, Model) else load_model(Path(model))
-
-
-def files_of(database: Database, model: Model | PathName | None) -> list[PathName]:
-    """The inputs beside the reads, which no output may replace."""
-    return [*database.files, *([] if model is None or isinstance(model, Model) else [model])]
-
-
-def given_or_learned(
-    model: Model | PathName | None, kind: str, reference: Reference, batches: Iterable[Mates], workers: Workers
-) -> Model:
-    return given_model(model) or learn(reference, take_sample(batches), workers, Training(kind))
 
 
 def train(
@@ -91,7 +67,7 @@ def train(
 ) -> Model:
     """Learn an error model from the first reads, and save it if there is an `output`."""
     training, database, paths = (
-        Training(kind, max_order, min_count, max_reads),
+        Training(kind, max_order, min_count),
         open_database(db, threads),
         mate_files(reads, mates),
     )

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from readwhence.engine.arrays import Ints
 from readwhence.engine.jit import kernel
 from readwhence.errors import InputError
 from readwhence.formats.batch import BASES, LENGTH, QUALITIES, Batch, Mates
 from readwhence.hmm.model import Model
 from readwhence.hmm.paper import UNUSED_TABLES
 from readwhence.hmm.reads import Reads, encode_read, room_for
-from readwhence.mapping.chains import room_for_chains
+from readwhence.mapping.chains import NONE, room_for_chains
 from readwhence.mapping.fragments import VERDICT, Verdicts, place_fragments
 from readwhence.mapping.hits import HIT, HIT_COUNT, OVERFLOWED, STEP_COUNT, Hits, make_aligner
 from readwhence.mapping.reference import Reference
@@ -22,6 +23,11 @@ class Placed(NamedTuple):
     reads: Reads
     hits: Hits
     verdicts: Verdicts
+
+    def best_hits(self) -> Ints:
+        """[fragment, mate]: the primary in the likeliest genome, or NONE."""
+        genomes = self.verdicts.table["genome"]
+        return np.where(genomes[:, None] == NONE, NONE, self.verdicts.primaries[np.arange(len(genomes)), :, genomes])
 
 
 @kernel

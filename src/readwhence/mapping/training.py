@@ -3,20 +3,24 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
-from readwhence.engine.arrays import Floats, Ints, starts_of
+from readwhence.engine.arrays import Floats, starts_of
 from readwhence.engine.workers import Workers
 from readwhence.errors import InputError
 from readwhence.formats.batch import LENGTH, Mates
+from readwhence.formats.staging import PathName
 from readwhence.hmm import context_training
 from readwhence.hmm.kinds import DEFAULT_KIND, DEFAULT_MAX_ORDER, DEFAULT_MIN_COUNT, FIXED_ORDERS, HIGHEST_ORDER, KINDS
 from readwhence.hmm.model import Inserts, Model
+from readwhence.hmm.model_file import load_model
 from readwhence.hmm.paper import PaperModel
 from readwhence.hmm.paths import END_ROW, FIRST_ROW, FIRST_STEP, READ, Paths
 from readwhence.hmm.reads import Reads
 from readwhence.mapping.chains import NONE
+from readwhence.mapping.database import Database
 from readwhence.mapping.mapper import Mapper, Placed
 from readwhence.mapping.pairs import LONGEST_INSERT
 from readwhence.mapping.reference import Reference
@@ -35,7 +39,6 @@ class Training:
     kind: str = DEFAULT_KIND
     max_order: int = DEFAULT_MAX_ORDER
     min_count: int = DEFAULT_MIN_COUNT
-    max_reads: int | None = None  # or as many as hold SAMPLE_BASES
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS or not 0 <= self.max_order <= HIGHEST_ORDER:
@@ -47,7 +50,7 @@ def count_bases(mates: Mates) -> int:
 
 
 def take_sample(batches: Iterable[Mates], max_reads: int | None = None) -> list[Mates]:
-    """The first reads."""
+    """The first `max_reads`, or as many as hold SAMPLE_BASES."""
     sample, left = [], max_reads or SAMPLE_BASES
     for mates in batches:
         sizes = np.ones(mates[0].size) if max_reads else sum(batch.fields[:, LENGTH].clip(20) for batch in mates)
@@ -58,18 +61,12 @@ def take_sample(batches: Iterable[Mates], max_reads: int | None = None) -> list[
     return sample
 
 
-def _primaries(placed: Placed) -> Ints:
-    """[fragment, mate]: the hit in the likeliest genome, or NONE."""
-    genomes = placed.verdicts.table["genome"]
-    return np.where(genomes[:, None] == NONE, NONE, placed.verdicts.primaries[np.arange(len(genomes)), :, genomes])
-
-
 def _paths(batches: list[Placed], reference: Reference) -> tuple[Paths, Floats]:
     """The confidently placed reads of all the batches, and their fits."""
     columns = ("read", "first_row", "end_row", "start", "end", "first_step", "steps")
     tables, fits, reads, steps = [], [], 0, 0
     for placed in batches:
-        numbers = _primaries(placed).ravel()
+        numbers = placed.best_hits().ravel()
         hits = placed.hits.table[numbers[numbers != NONE]]
         hits = hits[hits["quality"] >= CONFIDENT_MAPQ]
         tables.append(np.column_stack([hits[name] for name in columns]))
@@ -86,7 +83,7 @@ def _paths(batches: list[Placed], reference: Reference) -> tuple[Paths, Floats]:
 def _learn_inserts(batches: list[Placed], reference: Reference, otherwise: Inserts) -> Inserts:
     sizes = []
     for placed in batches:
-        pairs = _primaries(placed)
+        pairs = placed.best_hits()
         first, second = (placed.hits.table[numbers] for numbers in pairs[(pairs != NONE).all(axis=1)].T)
         facing = first["strand"] + second["strand"] == len(reference.strands.table) - 1
         sizes.append((len(reference.strands.bases) - first["start"] - second["start"])[facing])
@@ -155,3 +152,18 @@ def learn(
             log.warning("None of the first reads maps confidently, so base qualities are taken at face value.")
         return model
     return model if training.kind == DEFAULT_KIND else trainer.paper(model, start or paths, training)
+
+
+def given_model(model: Model | PathName | None) -> Model | None:
+    return model if model is None or isinstance(model, Model) else load_model(Path(model))
+
+
+def files_of(database: Database, model: Model | PathName | None) -> list[PathName]:
+    """The inputs beside the reads, which no output may replace."""
+    return [*database.files, *([] if model is None or isinstance(model, Model) else [model])]
+
+
+def given_or_learned(
+    model: Model | PathName | None, kind: str, reference: Reference, batches: Iterable[Mates], workers: Workers
+) -> Model:
+    return given_model(model) or learn(reference, take_sample(batches), workers, Training(kind))

@@ -5,6 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+from readwhence.formats.sheets import UNDETERMINED
 from readwhence.report.summaries import Summary, findings_by_sample, own_findings, strain_label
 
 _NO_TAGS = str.maketrans("<>", "()")  # custom content may hold HTML; a sheet's names cannot
@@ -53,7 +54,7 @@ def write_demux_sections(demux: Summary, folder: Path) -> None:
         if row["reads"]
     }
     if lost := {loss["meaning"]: loss["reads"] for loss in demux["lost"] if loss["reads"]}:
-        reads["Undetermined"] = lost
+        reads[UNDETERMINED] = lost
     _write_bars(folder, "reads", "Reads per sample", "With the reasons that reads were left out.", reads, ylab="Reads")
 
 

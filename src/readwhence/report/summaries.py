@@ -1,10 +1,9 @@
 """Finding and reading the summaries in a folder of results."""
 
-import json
 from pathlib import Path
 from typing import Any
 
-from readwhence.errors import InputError
+from readwhence.formats.versioned import versioned_json
 
 Summary = dict[str, Any]  # the content of demux.json or strains.json
 
@@ -13,13 +12,8 @@ _NEWEST_SCHEMA = 1
 
 
 def read_summary(path: Path) -> Summary:
-    try:
-        summary = json.loads(path.read_bytes())
-        if summary["schema_version"] > _NEWEST_SCHEMA:
-            raise InputError("these results are from a newer readwhence", "Upgrade readwhence.", file=path)
-    except (ValueError, LookupError, TypeError) as error:
-        raise InputError("this is not a readwhence summary, or it is damaged", file=path) from error
-    return summary
+    with versioned_json(path, "summary", "schema_version", _NEWEST_SCHEMA) as summary:
+        return summary
 
 
 def _first_of(*paths: Path) -> Summary | None:

@@ -1,13 +1,14 @@
 """Demultiplexing results in other tools' formats: BCL Convert's reports, and nf-core's sample sheet."""
 
-import csv
 import json
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+from readwhence.formats.sheets import UNDETERMINED
+from readwhence.formats.tables import write_table
 from readwhence.report.summaries import Summary
 
 _COUNTS = ("reads", "perfect", "one_mismatch", "two_mismatches")
@@ -16,11 +17,6 @@ _STATS = ("Lane", "SampleID", "Index", *(f"{unit} {what}" for unit in "#%" for w
 _UNKNOWN = ("Lane", "index", "index2", "# Reads", "% of Unknown Barcodes", "% of All Reads")
 
 Row = Sequence[object]
-
-
-def _write_csv(path: Path, headings: Row, rows: Iterable[Row]) -> None:
-    with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows([headings, *rows])
 
 
 def _lane_number(lane: Summary, demux: Summary) -> int:
@@ -41,7 +37,7 @@ def _stats(demux: Summary) -> Iterator[Row]:
             for row in counts
             if row["lane"] == lane["lane"]
         ]
-        rows.append(("Undetermined", "", lane["undetermined"], lane["undetermined"], 0, 0))
+        rows.append((UNDETERMINED, "", lane["undetermined"], lane["undetermined"], 0, 0))
         for sample, index, reads, *matches in rows:
             shares = [_fraction(reads, lane["reads"]), *(_fraction(part, reads) for part in matches)]
             yield _lane_number(lane, demux), sample, index, reads, *matches, *shares
@@ -68,8 +64,8 @@ def _run_info(demux: Summary, read_lengths: Sequence[int]) -> ElementTree.Elemen
 def write_bcl_convert_reports(demux: Summary, read_lengths: Sequence[int], folder: Path) -> None:
     """MultiQC skips the tables without RunInfo.xml, and works out yields from its read lengths."""
     folder.mkdir(exist_ok=True)
-    _write_csv(folder / "Demultiplex_Stats.csv", _STATS, _stats(demux))
-    _write_csv(folder / "Top_Unknown_Barcodes.csv", _UNKNOWN, _unknown_barcodes(demux))
+    write_table(folder / "Demultiplex_Stats.csv", _STATS, _stats(demux))
+    write_table(folder / "Top_Unknown_Barcodes.csv", _UNKNOWN, _unknown_barcodes(demux))
     _run_info(demux, read_lengths).write(folder / "RunInfo.xml", encoding="utf-8", xml_declaration=True)
 
 
@@ -77,4 +73,4 @@ def write_fastq_sheet(demux: Summary, path: Path, reads_folder: Path) -> None:
     """Paths are absolute, because pipelines resolve others from wherever they are started."""
     home = reads_folder.resolve()
     rows = ([row["sample"], home / row["r1"], row["r2"] and home / row["r2"]] for row in demux["samples"])
-    _write_csv(path, ("sample", "fastq_1", "fastq_2"), rows)
+    write_table(path, ("sample", "fastq_1", "fastq_2"), rows)

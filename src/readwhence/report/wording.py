@@ -1,7 +1,6 @@
 """Figures and findings in plain words."""
 
-from collections.abc import Iterable
-
+from readwhence.errors import some_of
 from readwhence.report.summaries import Summary, findings_by_sample, own_findings, strain_label
 
 STATUSES = {
@@ -11,7 +10,7 @@ STATUSES = {
     "carryover": "no more reads than leak from other samples explains",
     "none": "nothing in the database was found",
 }
-_MOST_NAMED = 5
+
 _MOSTLY_UNMATCHED, _LEAST_READS_TO_JUDGE = 0.5, 100
 
 
@@ -43,12 +42,6 @@ def probability(chance: float) -> str:
     return ">0.999" if chance > 0.999 else f"{chance:.3f}"
 
 
-def _some(names: Iterable[str]) -> str:
-    listed = list(dict.fromkeys(names))
-    rest = len(listed) - _MOST_NAMED
-    return ", ".join(listed[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
-
-
 def headline(demux: Summary | None, strains: Summary | None) -> str:
     if not strains:
         assert demux
@@ -57,7 +50,7 @@ def headline(demux: Summary | None, strains: Summary | None) -> str:
     samples = {sample: own_findings(findings) for sample, findings in findings_by_sample(strains).items()}
     if len(samples) == 1:
         [(sample, own)] = samples.items()
-        held = _some(f"{strain_label(finding)} ({percent(finding['abundance'])})" for finding in own)
+        held = some_of(f"{strain_label(finding)} ({percent(finding['abundance'])})" for finding in own)
         return f"{sample}: {held or 'no strain found'}"
     return f"Strains found in {sum(map(bool, samples.values())):,} of {len(samples):,} samples"
 
@@ -88,9 +81,9 @@ def attention(demux: Summary | None, strains: Summary | None) -> list[str]:
         "ambiguous": "The reads cannot tell close references apart in {}.",
         "carryover": "Reads in {} look like leak from other samples. They are marked as carryover, and not counted.",
     }.items():
-        if samples := _some(row["sample"] for row in findings if row["status"] == status):
+        if samples := some_of(row["sample"] for row in findings if row["status"] == status):
             notes.append(note.format(samples))
-    if samples := _some(
+    if samples := some_of(
         row["sample"]
         for row in findings
         if row["sample_reads"] >= _LEAST_READS_TO_JUDGE and row["unmatched_fraction"] > _MOSTLY_UNMATCHED

@@ -1,6 +1,5 @@
 """Illumina pools: many samples in one run, told apart by their indices."""
 
-import csv
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,9 +12,10 @@ from readwhence.engine.arrays import Bytes, Ints
 from readwhence.engine.dna import LETTERS, PHRED_OFFSET, decode
 from readwhence.errors import InputError
 from readwhence.formats.staging import PathName
+from readwhence.formats.tables import write_table
 from readwhence.simulate.molecules import Library, Mixture, Molecules, label
 from readwhence.simulate.platforms import Platform
-from readwhence.simulate.runs import Run, Truth, fastq, write_table
+from readwhence.simulate.runs import Run, Truth, fastq
 from readwhence.simulate.strings import Strings, decimal, join, rows_of, strings_of
 
 DESIGNS = ("unique", "combinatorial", "single")
@@ -132,9 +132,7 @@ def simulate_pool(
     files = {role: Path(folder, f"{role.upper()}.fastq.gz") for role in roles}
     truth = Run(library, list(samples), platform, reads, seed).write([*files.values()], make_chunk, threads)
     letters = {name: tuple(map(decode, barcodes[:, number])) for number, name in enumerate(samples)}
-    with Path(folder, SHEET).open("w", encoding="utf-8", newline="") as sheet:
-        headings = ["Sample_ID", "index", "index2"][: 1 + len(barcodes)]
-        rows = [[name, *indices] for name, indices in letters.items()]
-        csv.writer(sheet, lineterminator="\n").writerows([["[Data]"], headings, *rows])
+    headings = ["Sample_ID", "index", "index2"][: 1 + len(barcodes)]
+    write_table(Path(folder, SHEET), ["[Data]"], [headings, *([name, *indices] for name, indices in letters.items())])
     write_table(Path(folder, TRUTH), Truth._fields, truth)
     return Pool(Path(folder, SHEET), files, letters, truth)

@@ -1,9 +1,7 @@
 """Writing a simulated run: FASTQ in seeded chunks, and a table of what went into it."""
 
-import csv
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -73,8 +71,3 @@ class Run(NamedTuple):
             Truth(self.samples[sample], genome, round(float(abundance), 8), int(count), round(float(depth), 5))
             for (sample, genome), abundance, count, depth in rows
         ]
-
-
-def write_table(path: Path, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, delimiter="\t", lineterminator="\n").writerows([headings, *rows])

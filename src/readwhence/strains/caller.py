@@ -1,7 +1,6 @@
 """Calling the strains of samples, with all that they can share made once."""
 
 import shutil
-import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -14,21 +13,21 @@ from typing import Any
 
 import numpy as np
 
+from readwhence.defaults import NOVEL_DISTANCE
 from readwhence.engine.arrays import Ints
 from readwhence.engine.workers import Step, Workers
 from readwhence.errors import InputError
 from readwhence.formats.batch import Mates
 from readwhence.formats.reads import ReadFiles
 from readwhence.formats.staging import PathName
-from readwhence.formats.stream import STANDARD_STREAM
+from readwhence.formats.stream import STANDARD_STREAM, input_name, open_input
 from readwhence.hmm.kinds import DEFAULT_KIND
 from readwhence.hmm.model import Model
 from readwhence.mapping.database import MAX_MAPPED_AT_ONCE, Database
-from readwhence.mapping.jobs import given_or_learned
 from readwhence.mapping.mapper import Mapper
 from readwhence.mapping.reference import Reference, prepare
-from readwhence.mapping.training import count_bases
-from readwhence.strains.calls import DEFAULT_NOVEL_DISTANCE, SampleCalls, detection_depth, find_strains
+from readwhence.mapping.training import count_bases, given_or_learned
+from readwhence.strains.calls import SampleCalls, detection_depth, find_strains
 from readwhence.strains.details import write_details
 from readwhence.strains.evidence import Evidence, gather, join_evidence
 from readwhence.strains.foreign import of_known_species
@@ -61,21 +60,29 @@ def batches_of(file_sets: FileSets, workers: Workers, task: str, *steps: Step) -
 @contextmanager
 def _rereadable(file_sets: FileSets) -> Iterator[FileSets]:
     """The same files, with copies in place of pipes."""
+    originals: dict[str, PathName] = {}
     with ExitStack() as copies:
 
         def kept(path: PathName) -> PathName:
             if path != STANDARD_STREAM and Path(path).is_file():
                 return path
             copy = copies.enter_context(NamedTemporaryFile(prefix="readwhence-"))
-            source = sys.stdin.buffer if path == STANDARD_STREAM else copies.enter_context(Path(path).open("rb"))
-            shutil.copyfileobj(source, copy)
+            with open_input(path) as source:
+                shutil.copyfileobj(source, copy)
             copy.flush()
+            originals[copy.name] = input_name(path)
             return copy.name
 
         # One program may be feeding both mates, so they are copied at the same time.
         with Workers(2) as workers:
             copied = [list(workers.map(kept, paths)) for paths in file_sets]
-        yield copied
+        try:
+            yield copied
+        except InputError as error:
+            for copy_name, original in originals.items():
+                error.cause = error.cause.replace(copy_name, str(original))
+            error.file = originals.get(str(error.file), error.file)
+            raise
 
 
 def _examine(mapper: Mapper, mates: Mates) -> tuple[Evidence, int, int]:
@@ -90,7 +97,7 @@ class Caller:
         database: Database,
         model: Model | None = None,
         kind: str = DEFAULT_KIND,
-        novel_distance: float = DEFAULT_NOVEL_DISTANCE,
+        novel_distance: float = NOVEL_DISTANCE,
     ) -> None:
         self.database, self._model, self._kind, self._novel_distance = database, model, kind, novel_distance
         self.is_screened = len(database.genomes) > MAX_MAPPED_AT_ONCE

@@ -15,7 +15,7 @@ from readwhence.strains.species import LEAST_READS, Member, Sample, Species, spe
 
 PRESENT, AMBIGUOUS, NOVEL, CARRYOVER, NO_FINDING = "present", "ambiguous", "novel", "carryover", "none"
 SURE = 0.99
-DEFAULT_NOVEL_DISTANCE = 100
+
 
 _SPECIES_DIVERGENCE = 0.075
 _OWN_READ = 0.85  # a read is a strain's own, for measuring its distance, when it is this probable
@@ -95,7 +95,7 @@ def _distance(species: Species, contest: Contest) -> Distance:
 def _strains(species: Species, novel_distance: float) -> tuple[list[tuple[Member, Distance]], Floats]:
     """With the covariance of their log reads. One member is two strains if a novel one hides behind its reference."""
     members, covariance = species.members()
-    if len(members) == 1 and (pair := species.pair_behind_lead()):
+    if [member.contest.genome for member in members] == [species.lead] and (pair := species.pair_behind_lead()):
         (both,) = members
         if pair.distances[0].chance_over(novel_distance) >= SURE:
             parts = [replace(both, reads=both.reads * share) for share in pair.shares]

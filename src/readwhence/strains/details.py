@@ -15,13 +15,13 @@ from readwhence.engine.text import NEWLINE, TAB, Texts, put_byte, put_float, put
 from readwhence.formats import bgzf
 from readwhence.formats.batch import NAME, NAME_END, Batch, Mates
 from readwhence.formats.fastq_writer import write_fastq
+from readwhence.formats.tables import write_table
 from readwhence.mapping.reference import STRAND_START
 from readwhence.strains.calls import Call
 from readwhence.strains.evidence import ABSENT
 from readwhence.strains.identity import SEPARATING
 from readwhence.strains.mixture import MOST_EVIDENCE
 from readwhence.strains.pileup import ALLELE_BITS
-from readwhence.strains.results import write_table
 from readwhence.strains.species import Member, Sample
 
 FOLDER_NAME = "evidence"
@@ -85,13 +85,14 @@ def write_details(
     batches: Iterable[Mates],
 ) -> None:
     """`batches` is a second pass over the sample's reads."""
-    folder.mkdir(parents=True)
+    folder.mkdir()
+    # Reads seldom cover the sites that part two strains behind one reference, so those share their evidence.
+    found = list({member.contest.genome: (call, member) for call, member in found}.values())
     sites = [row for call, member in found if call.runner_up for row in _site_rows(sample, call, member)]
     write_table(folder / "sites.tsv", _SITE_HEADINGS, sites)
     strains, probabilities, suits = _assign(sample, is_known, found, reads)
     names, first = Texts.of(["|".join(call.genomes) for call, _ in found]), 0
     stems = [re.sub(r"^[-.]", "_", call.genomes[0]) for call, _ in found]
-    stems = [stem + "~2" * (stem in stems[:number]) for number, stem in enumerate(stems)]
     mate_names = ["R1", "R2"][: sample.evidence.starts.shape[1]]
     with ExitStack() as opened:
         table = opened.enter_context((folder / "assignments.tsv.gz").open("wb"))

@@ -103,6 +103,7 @@ def measure_distance(pileup: Pileup, length: int, noise: float) -> Distance:
         ]
         sure, most_errors = pileup.sure_mismatches
         by_qualities = alone._replace(sites=sure, false_sites=most_errors * length)
+        by_qualities = by_qualities._replace(estimate=max(alone.estimate - noise * length, by_qualities.low))
         if by_qualities.low < best.high:  # or the qualities are made up
             ways.append(by_qualities)
         best = max([best, *(way for way in ways if way.low > 0)], key=lambda way: way.low)

@@ -108,7 +108,7 @@ def find_pair(pileup: Pileup, length: int, least_chance: float, noise: float) ->
     part, most = _OTHERS_PARTS[best[0]], _OTHERS_PARTS[scores.max(axis=1) > scores.max() - _WITHIN_95].max()
     if most == _OTHERS_PARTS[-1] or abs(share - 0.5) < _NEAR_EQUAL:  # nothing says which strain holds which site
         most = 1
-    seen, doubtful = float(with_mixed(exposures)[best][2] / length), chances[best][0].sum() * one_in
+    seen, doubtful = float(with_mixed(exposures)[best][2] / length), chances[best][0].sum()
     distances = [
         Distance(
             snps, upper_count(seen * fixed_snps + utmost * (seen * mixed_snps + doubtful)) / seen, seen * snps, seen

@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from readwhence.engine.arrays import Flags, Floats, Ints, ranges
+from readwhence.engine.lazy import lazy
 from readwhence.hmm.context import ALTERNATIVES, ERRORS, INSERTION, TRANSITION, TRANSVERSION
 from readwhence.hmm.reads import CONTEXT_SHAPE, UNKNOWN_QUALITY
 from readwhence.mapping.reference import Strands
@@ -84,7 +84,7 @@ class Pileup:
         chances, are_reversed = error_chances(rates, mismatches), is_reversed[counted][order]
         return cls(starts, ends, sites[order], chances, are_reversed, _sure_mismatches(rates, mismatches))
 
-    @cached_property
+    @lazy
     def bases(self) -> int:
         return int((self.ends - self.starts).sum())
 
@@ -116,7 +116,7 @@ class Pileup:
         logs += np.log1p(-frequencies)[:, None] * (self.depth(sites >> ALLELE_BITS) - showing)
         return np.exp(logs - logs.max(axis=0))
 
-    @cached_property
+    @lazy
     def sampled_depths(self) -> tuple[Ints, Floats]:
         """The depths that occur at evenly spaced places, and how many places each stands for."""
         first, end = (int(self.starts[0]), int(self.ends[-1])) if len(self.starts) else (0, 0)

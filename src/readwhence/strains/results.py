@@ -1,6 +1,5 @@
 """Findings, and the files that hold them."""
 
-import csv
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from readwhence.formats.summary import write_summary
+from readwhence.formats.tables import write_table
 from readwhence.hmm.model import Model
 from readwhence.strains.calls import CARRYOVER, NO_FINDING, SURE, SampleCalls
 from readwhence.strains.carryover import LeakModel, chance_of_own_reads, expected_carryover
@@ -54,20 +54,12 @@ class StrainsResult:
         write_table(
             folder / TABLE_NAME,
             [field.name for field in fields(Finding)],
-            [list(asdict(row).values()) for row in self.findings],
+            [list(map(_rounded, asdict(row).values())) for row in self.findings],
         )
 
 
-def _cell(value: object) -> object:
-    if isinstance(value, float):
-        return f"{value:.5g}"
-    # A spreadsheet would run such a name as a formula.
-    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@")) else value
-
-
-def write_table(path: Path, headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, delimiter="\t", lineterminator="\n").writerows([headings, *(map(_cell, row) for row in rows)])
+def _rounded(value: object) -> object:
+    return f"{value:.5g}" if isinstance(value, float) else value
 
 
 def _abundances(sample: SampleCalls, counted: list[int]) -> dict[int, tuple[float, float, float]]:

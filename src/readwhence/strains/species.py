@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from readwhence.engine.arrays import Flags, Floats, Ints
+from readwhence.engine.lazy import lazy
 from readwhence.hmm.model import Model
 from readwhence.mapping.reference import Reference
 from readwhence.strains.distance import Distance, measure_distance
@@ -83,14 +83,14 @@ class Species:
         coinciding = len(places) / (2 * length * _INSERT_SIZES ** (starts.shape[1] - 1))
         return rows[is_kept], is_present, max(float(copies @ copies / len(places) - coinciding), 1.0)
 
-    @cached_property
+    @lazy
     def _classes(self) -> tuple[Floats, Floats]:
         """Likelihoods for each read of a genome, over all genomes."""
         evidence = self.sample.evidence
         likelihoods, counts = classes_of((evidence.fits + evidence.copies).take(self.rows, axis=0))
         return likelihoods * (self._lengths[self.lead] / self._lengths), counts
 
-    @cached_property
+    @lazy
     def pileup(self) -> Pileup:
         return self.pile(self.rows, self.lead)
 
@@ -111,7 +111,7 @@ class Species:
     def measure(self, pileup: Pileup, genome: int) -> Distance:
         return measure_distance(pileup, int(self._lengths[genome]), self.sample.model.noise)
 
-    @cached_property
+    @lazy
     def distance(self) -> Distance:
         return self.measure(self.pileup, self.lead)
 

@@ -34,7 +34,6 @@ def run_workflow(
     if not find_spec("snakemake"):
         raise InputError("the workflow needs Snakemake", "Install it with: pip install 'readwhence[workflow]'")
     calling, output = plan.calling(threads), Path(plan.output)
-    calling.caller()  # a damaged model should stop the run before the work, not after
     inputs = [*plan.settings.inputs, *calling.inputs]
     for path in inputs:
         if not Path(path).is_file():

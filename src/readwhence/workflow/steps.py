@@ -85,6 +85,8 @@ class Steps:
         name, files = list(self._samples.items())[number]
         details = RESULTS / EVIDENCE_FOLDER / name
         shutil.rmtree(details, ignore_errors=True)
+        if self._plan.evidence:
+            details.parent.mkdir(exist_ok=True)
         caller = replace(self._plan, model=_ERROR_MODEL).calling(self._workers.threads).caller()
         calls = caller.call(name, files, self._workers, details if self._plan.evidence else None)
         Path(f"calls/{number}.json").write_text(json.dumps(calls.to_json()))

@@ -9,8 +9,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from readwhence.defaults import DEML_TAGS, Thresholds
 from readwhence.demux.deml.reports import Reports
-from readwhence.demux.deml.scores import Z0, Z1, Scorer, Scores, Thresholds
+from readwhence.demux.deml.scores import Z0, Z1, Scorer, Scores
 from readwhence.demux.deml.table import NO_CANDIDATE, read_index_file
 from readwhence.demux.deml.tagging import Chunk, chunks, tagged
 from readwhence.demux.indices import UNSTATED, IndexReads, Reads, index_reads, with_index_reads
@@ -29,8 +30,6 @@ from readwhence.formats.batch import LENGTH
 from readwhence.formats.sheets import ANY_LANE
 from readwhence.formats.staging import PathName, staged_file
 from readwhence.formats.stream import Stream
-
-_USUAL_TAGS = ("XI", "YI", "XJ", "YJ")
 
 Counting = Callable[[IndexReads, Scores], None]
 
@@ -146,7 +145,7 @@ def _header(earlier: bam.Header, descriptions: dict[str, str]) -> bam.Header:
 
 
 def _cluster_indices(settings: DemlSettings, layout: Layout, chunk: Chunk) -> IndexReads:
-    tags, leaders = (*settings.tags, *_USUAL_TAGS[len(settings.tags) :]), chunk.leaders
+    tags, leaders = (*settings.tags, *DEML_TAGS[len(settings.tags) :]), chunk.leaders
     reads = with_index_reads((chunk.batch,) * 4, IN_TAGS, tags)
     indices = index_reads(reads, layout, ANY_LANE, settings.quality_offset)
     is_tagged, own = reads[I1].fields[:, LENGTH] > 0, leaders[chunk.clusters]

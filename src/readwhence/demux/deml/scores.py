@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from readwhence.defaults import Thresholds
 from readwhence.demux.indices import QUALITY_LEVELS, IndexReads
 from readwhence.demux.patterns import ANY, WORST, Patterns, Variant, likelihood, pattern_table, screen
 from readwhence.engine.arrays import Bytes, Floats, Ints
@@ -23,15 +23,6 @@ _NEAR_TIE = 0.01
 _PAIRING_BIAS = 3
 _RANDOM_BASE = 0.25
 _TINY = 1e-300
-
-
-@dataclass(frozen=True)
-class Thresholds:
-    rgqual: float = 80
-    fracconf: float = 20
-    wrongness: float = 60
-    mismatches: int = 2
-    shift: bool = False
 
 
 class Scores(NamedTuple):
