@@ -50,7 +50,7 @@ def visible(folder):
 
 @pytest.mark.parametrize(
     ("name", "number"),
-    [("demux", signal.SIGINT), ("map", signal.SIGTERM), ("run", signal.SIGTERM), ("demux", signal.SIGKILL)],
+    [("demux", signal.SIGINT), ("map", signal.SIGTERM), ("run", signal.SIGHUP), ("demux", signal.SIGKILL)],
 )
 def test_a_signal_leaves_nothing_finished_even_while_input_stalls(inputs, tmp_path, name, number):
     out = tmp_path / "out"
@@ -60,7 +60,9 @@ def test_a_signal_leaves_nothing_finished_even_while_input_stalls(inputs, tmp_pa
         deadline = time.monotonic() + PATIENCE
         while not list(out.glob(".incomplete-*")) and time.monotonic() < deadline:
             time.sleep(0.05)
-        job.send_signal(number)
+        for _ in range(100):  # later ones must not cut the clearing up short
+            job.send_signal(number)
+            time.sleep(0.0001)
         code, message = job.wait(PATIENCE), job.stderr.read().decode()
     assert visible(out) == []
     if number != signal.SIGKILL:
@@ -120,6 +122,13 @@ def test_a_closed_pipe_ends_the_run_quietly(inputs):
         assert job.stdout.readline().startswith(b"@HD")
         job.stdout.close()
         assert (job.wait(PATIENCE), job.stderr.read()) == (1, b"")
+
+
+@pytest.mark.parametrize(("reads", "descriptor"), [("-", 0), ("R1.fastq.gz", 1)])
+def test_a_closed_standard_stream(inputs, reads, descriptor):
+    command = [*READWHENCE, "map", "g.fasta", reads]
+    job = subprocess.run(command, cwd=inputs, preexec_fn=lambda: os.close(descriptor), stderr=subprocess.PIPE)
+    assert job.returncode == 1 and b"is closed" in job.stderr and b"Traceback" not in job.stderr
 
 
 def test_a_failing_worker_stops_the_run(inputs, tmp_path, monkeypatch):

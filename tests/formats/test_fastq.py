@@ -94,6 +94,15 @@ def test_one_program_feeds_both_mates(tmp_path, monkeypatch, threads):
     assert len(read_all(*pipes, threads=threads)) == 5000
 
 
+def test_a_pause_in_non_blocking_input_is_not_its_end(monkeypatch):
+    source, sink = os.pipe()
+    os.set_blocking(source, False)
+    threading.Timer(0.2, lambda: (os.write(sink, b"@r\nA\n+\nI\n"), os.close(sink))).start()
+    with os.fdopen(source) as file:
+        monkeypatch.setattr("sys.stdin", file)
+        assert len(read_all("-")) == 1
+
+
 def test_standard_input(saved, monkeypatch):
     with saved(SAVED["gzip"]).open() as file:
         monkeypatch.setattr("sys.stdin", file)

@@ -2,9 +2,11 @@
 
 import json
 
+import numpy as np
 import pytest
 from demux.pools import read_fastq, unaligned, write_bam, write_fastq
 
+from readwhence import map_reads
 from readwhence.formats.fasta import Contig
 from readwhence.simulate.genomes import mutate, random_genome
 from readwhence.simulate.pools import simulate_pool
@@ -63,6 +65,18 @@ def test_a_genome_with_no_unique_reads(call, lab, unit):
     assert not {("present", "b"), ("novel", "a"), ("novel", "b")} & set(rows)
 
 
+@pytest.mark.parametrize("platform", ["ion", "illumina"])
+@pytest.mark.parametrize(("copies", "seed"), [(30, 0), (30, 1), (70, 0), (70, 1)])
+def test_errors_in_a_repeat_do_not_call_the_genome_with_an_odd_copy(call, lab, platform, copies, seed):
+    array = [Contig("c", np.tile(random_genome(171, seed=3)[0].letters, copies))]
+    flanks = np.split(random_genome(60_000, seed=9)[0].letters, 2)
+    a, b = (
+        [Contig("c", np.concatenate([flanks[0], repeat[0].letters, flanks[1]]))]
+        for repeat in (array, mutate(array, 5, seed=seed)[0])
+    )
+    assert ("present", "b") not in call({"a": a, "b": b}, *lab.reads((a, 1), platform=platform, seed=seed))
+
+
 def test_two_strains_behind_a_draft(call, lab):
     genome = random_genome(40_000)
     draft = [Contig(f"c{start}", genome[0].letters[start : start + 900]) for start in range(0, 40_000, 1000)]
@@ -98,3 +112,11 @@ def test_two_rows_of_one_name_go_through_a_run(cli, lab):
     page = (out / "report.html").read_text()
     cli("report", out)
     assert (out / "report.html").read_text() == page
+
+
+@pytest.mark.parametrize("platform", ["ion", "illumina"])
+def test_reads_at_the_edges_of_a_common_repeat_favour_neither_of_two_equal_genomes(lab, platform):
+    spacers, unit = random_genome(100_000, seed=9)[0].letters.reshape(200, -1), random_genome(600, seed=3)[0].letters
+    genome = [Contig("c", np.hstack([spacers, np.tile(unit, (200, 1))]).ravel())]
+    db, reads = lab.references(a=genome, b=genome), lab.reads((genome, 1), platform=platform)
+    assert [count.sure_reads for count in map_reads(db, *reads, output=lab.folder / "o.sam").genomes] == [0, 0]

@@ -30,6 +30,7 @@ COMMANDS = (
 )
 
 FAILED = 1
+_STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
 
 class _Stopped(BaseException):
@@ -83,6 +84,8 @@ def _fail(message: str, code: int = FAILED) -> int:
 
 
 def _stop(number: int, _: object) -> NoReturn:
+    for each in _STOP_SIGNALS:  # another must not cut the clearing up short
+        signal.signal(each, signal.SIG_IGN)
     raise _Stopped(number)
 
 
@@ -99,11 +102,13 @@ def main() -> NoReturn:
     gc.set_threshold(100_000)  # our data are arrays; collecting often would only rescan Numba's modules
     # Our threads are the only ones that --threads should have to count.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _stop)
+    for number in _STOP_SIGNALS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _stop)
     code = run()
     try:
-        sys.stdout.flush()
+        if sys.stdout:
+            sys.stdout.flush()
     except OSError:
         code = code or FAILED
     os._exit(code)  # a worker stuck on a pipe must not hold up the exit

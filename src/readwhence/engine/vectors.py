@@ -1,6 +1,6 @@
-"""A vector type for compiled code, which LLVM lowers to AVX-512, AVX2 or NEON.
+"""A vector of integers for compiled code, which LLVM lowers to AVX-512, AVX2 or NEON.
 
-Vectors take `+ - * & | ^ << >>` and comparisons, lane by lane; a scalar operand goes to every lane.
+Vectors take `+ - * & | ^ >>` and comparisons, lane by lane; a scalar operand goes to every lane.
 Comparisons give masks, for `select` and `bits`. Where a function takes `lanes`, pass a constant, or any
 vector that has as many.
 """
@@ -22,19 +22,16 @@ _INT32 = ir.IntType(32)
 class VectorType(types.Type):
     def __init__(self, item: Any, lanes: int) -> None:
         self.item, self.lanes = types.unliteral(item), lanes
-        self.is_float = isinstance(item, types.Float)
         self.is_signed = getattr(item, "signed", False)
         super().__init__(f"Vector({self.item} x {lanes})")
 
     @property
     def llvm(self) -> Any:
-        if self.is_float:
-            return ir.VectorType(ir.FloatType() if self.item.bitwidth == 32 else ir.DoubleType(), self.lanes)
         return ir.VectorType(ir.IntType(getattr(self.item, "bitwidth", 1)), self.lanes)
 
     @property
     def suffix(self) -> str:
-        return f"v{self.lanes}{'f' if self.is_float else 'i'}{self.item.bitwidth}"
+        return f"v{self.lanes}i{self.item.bitwidth}"
 
 
 @register_model(VectorType)
@@ -82,9 +79,9 @@ def _lanewise(emit: Any, gives_mask: bool = False) -> Any:
     return operation
 
 
-def _instruction(unsigned: str, signed: str = "", floating: str = "") -> Any:
+def _instruction(unsigned: str, signed: str = "") -> Any:
     def emit(builder: Any, vector: VectorType, left: Any, right: Any) -> Any:
-        name = floating if vector.is_float else (vector.is_signed and signed) or unsigned
+        name = (vector.is_signed and signed) or unsigned
         if name.startswith("llvm."):
             return call_llvm(builder, f"{name}.{vector.suffix}", vector.llvm, [left, right])
         return getattr(builder, name)(left, right)
@@ -94,8 +91,7 @@ def _instruction(unsigned: str, signed: str = "", floating: str = "") -> Any:
 
 def _comparison(symbol: str) -> Any:
     def emit(builder: Any, vector: VectorType, left: Any, right: Any) -> Any:
-        integers = builder.icmp_signed if vector.is_signed else builder.icmp_unsigned
-        return (builder.fcmp_ordered if vector.is_float else integers)(symbol, left, right)
+        return (builder.icmp_signed if vector.is_signed else builder.icmp_unsigned)(symbol, left, right)
 
     return _lanewise(emit, gives_mask=True)
 
@@ -107,13 +103,12 @@ def _bind(symbol: Any, operation: Any) -> None:
 
 
 for _symbol, _operation in {
-    operator.add: _instruction("add", floating="fadd"),
-    operator.sub: _instruction("sub", floating="fsub"),
-    operator.mul: _instruction("mul", floating="fmul"),
+    operator.add: _instruction("add"),
+    operator.sub: _instruction("sub"),
+    operator.mul: _instruction("mul"),
     operator.and_: _instruction("and_"),
     operator.or_: _instruction("or_"),
     operator.xor: _instruction("xor"),
-    operator.lshift: _instruction("shl"),
     operator.rshift: _instruction("lshr", "ashr"),
     operator.eq: _comparison("=="),
     operator.ne: _comparison("!="),
@@ -122,8 +117,8 @@ for _symbol, _operation in {
 }.items():
     _bind(_symbol, _operation)
 
-maximum = _instruction("llvm.umax", "llvm.smax", "llvm.maxnum")
-minimum = _instruction("llvm.umin", "llvm.smin", "llvm.minnum")
+maximum = _instruction("llvm.umax", "llvm.smax")
+minimum = _instruction("llvm.umin", "llvm.smin")
 add_saturated = _instruction("llvm.uadd.sat", "llvm.sadd.sat")
 subtract_saturated = _instruction("llvm.usub.sat", "llvm.ssub.sat")
 
@@ -180,7 +175,7 @@ def bits(_: Any, mask: Any) -> Any:
 
 @intrinsic
 def convert(_: Any, vector: Any, kind: Any) -> Any:
-    """Integer lanes as another NumPy integer type."""
+    """The lanes as another NumPy integer type."""
     result = VectorType(kind.instance_type, vector.lanes)
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
@@ -193,7 +188,7 @@ def convert(_: Any, vector: Any, kind: Any) -> Any:
 
 @intrinsic
 def largest(_: Any, vector: Any) -> Any:
-    name = f"llvm.vector.reduce.{'fmax' if vector.is_float else 'smax' if vector.is_signed else 'umax'}.{vector.suffix}"
+    name = f"llvm.vector.reduce.{'smax' if vector.is_signed else 'umax'}.{vector.suffix}"
     return vector.item(vector), lambda _, builder, __, args: call_llvm(builder, name, vector.llvm.element, [args[0]])
 
 

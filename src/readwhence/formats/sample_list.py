@@ -27,7 +27,8 @@ def read_sample_list(path: PathName) -> dict[str, list[list[Path]]]:
                 faults.append(f"line {line}: there is no file {name}" if name else f"line {line}: fastq_1 is empty")
             elif file.resolve() in seen:
                 faults.append(f"line {line}: {name} is listed twice")
-            seen.add(file.resolve())
+            else:
+                seen.add(file.resolve())
         sets = samples.setdefault(values["sample"], [])
         if sets and len(sets[0]) != len(files):
             faults.append(f"line {line}: {values['sample']} has both single and paired reads; name them apart")

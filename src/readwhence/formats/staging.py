@@ -8,13 +8,19 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 from readwhence.errors import InputError
 
 MANIFEST = ".readwhence-results"  # lists what a run put in a folder, so that --force removes just that
 
 PathName = str | os.PathLike[str]
+
+
+def standard(stream: TextIO | None) -> TextIO:
+    if stream is None:
+        raise InputError("standard input or output is closed", "Name a file instead.")
+    return stream
 
 
 def _hidden_beside(path: Path) -> Path:
@@ -44,7 +50,7 @@ def _protect(inputs: Iterable[PathName], doomed: Iterable[Path]) -> None:
 def staged_file(path: PathName | None, inputs: Iterable[PathName] = ()) -> Iterator[BinaryIO]:
     """A file that takes its name on success. Standard output (None or -) and pipes are written directly."""
     if path is None or path == "-":
-        yield sys.stdout.buffer
+        yield standard(sys.stdout).buffer
         sys.stdout.buffer.flush()
         return
     target = Path(path)

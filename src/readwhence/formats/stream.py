@@ -20,7 +20,7 @@ from readwhence.engine.lazy import lazy
 from readwhence.errors import InputError
 from readwhence.formats import bgzf
 from readwhence.formats.pipes import Pipe
-from readwhence.formats.staging import PathName
+from readwhence.formats.staging import PathName, standard
 
 if sys.version_info >= (3, 14):
     from compression.zstd import ZstdError
@@ -52,7 +52,7 @@ def input_name(path: PathName) -> str:
 
 
 def open_input(path: PathName) -> io.FileIO | Pipe:
-    origin = os.dup(sys.stdin.fileno()) if path == STANDARD_STREAM else path
+    origin = os.dup(standard(sys.stdin).fileno()) if path == STANDARD_STREAM else path
     is_file = stat.S_ISREG(os.stat(origin).st_mode)  # noqa: PTH116 (may be a descriptor)
     return io.FileIO(origin) if is_file else Pipe(partial(io.FileIO, origin))
 

@@ -82,9 +82,9 @@ def pick_words(
 
 
 @inline
-def _look_up(seeds: Seeds, places: int, words: Ints, anchors: Ints, thin_repeats: bool) -> int:
-    """List anchors. Repeated seeds are passed over or, if `thin_repeats`, sampled evenly."""
-    count = 0
+def _look_up(seeds: Seeds, places: int, words: Ints, anchors: Ints, thin_repeats: bool) -> tuple[int, int]:
+    """List anchors, and count them and the repeated seeds. Those are passed over or, if `thin_repeats`, sampled."""
+    count = repeats = 0
     for word in words:
         bucket = word[0] >> seeds.shift
         first, end = int64(seeds.buckets[bucket]), int64(seeds.buckets[bucket + 1])
@@ -92,6 +92,7 @@ def _look_up(seeds: Seeds, places: int, words: Ints, anchors: Ints, thin_repeats
             middle = (first + end) // 2
             first, end = (middle, end) if int64(seeds.entries[middle] >> np.uint64(32)) < word[0] else (first, middle)
         step = (end - first) // seeds.most_hits + 1
+        repeats += step > 1
         if (step > 1 and not thin_repeats) or count + (end - first) // step + 1 >= len(anchors):
             continue
         for index in range(first, end, step):
@@ -99,7 +100,7 @@ def _look_up(seeds: Seeds, places: int, words: Ints, anchors: Ints, thin_repeats
             place = int64(entry & np.uint64(0xFFFFFFFF))
             anchors[np.uint64(count)] = (places - place - SEED_LENGTH if word[2] else place) << _ROW_BITS | word[1]
             count += int64(entry >> np.uint64(32)) == word[0]
-    return count
+    return count, repeats
 
 
 @inline
@@ -140,14 +141,21 @@ def _best_link(scratch: Chains, anchor: int, strand_start: int) -> tuple[int, in
 
 
 @helper
-def find_chains(strands: Strands, seeds: Seeds, scratch: Chains, word_count: int) -> int:
-    """Chain the anchors of the words picked, list the chains by genome, and return the most anchors in one."""
+def find_chains(
+    strands: Strands, seeds: Seeds, scratch: Chains, word_count: int, thin_repeats: bool
+) -> tuple[int, int]:
+    """Chain the anchors of the words picked, and list the chains by genome.
+
+    Returns the most anchors in one, and the number of repeated words. Those are used if asked, or if no other is found.
+    """
     words, links = scratch.words[:word_count], scratch.links
     for word in words:
         prefetch(seeds.entries, seeds.buckets[word[0] >> seeds.shift])
-    count = 0
-    for attempt in range(2):
-        count = count or _look_up(seeds, len(strands.bases), words, scratch.anchors, attempt > 0)
+    while True:
+        count, repeats = _look_up(seeds, len(strands.bases), words, scratch.anchors, thin_repeats)
+        if count or thin_repeats:
+            break
+        thin_repeats = True
     _sort(scratch.anchors, scratch.spare, count)
     for genome in range(len(scratch.heads)):
         scratch.heads[genome] = NONE
@@ -171,4 +179,4 @@ def find_chains(strands: Strands, seeds: Seeds, scratch: Chains, word_count: int
         if score > chain.score:
             chain.score, chain.anchors, chain.last = score, anchors, anchor
             most_anchors = max(most_anchors, anchors)
-    return most_anchors
+    return most_anchors, repeats

@@ -81,9 +81,8 @@ def _judge(reads: Reads, strands: Strands, inserts: Inserts, hits: Hits, verdict
         if hit.role >= PRIMARY and hit.genome == best:
             cost, expected = cost + hit.ideal - hit.score, expected + hit.expected_cost
         elif hit.role >= PRIMARY and fits[hit.genome] < fits[best]:
-            fits[hit.genome] = min(
-                fits[hit.genome] + _unknown_gain(reads, strands, inserts, hits, hit, primaries), fits[best]
-            )
+            gain = np.inf if hit.is_crowded else _unknown_gain(reads, strands, inserts, hits, hit, primaries)
+            fits[hit.genome] = min(fits[hit.genome] + gain, fits[best])
     # A read that fits even the best genome badly may come from sequence that none of them holds.
     misfit = max(cost - 1.25 * expected - 4 * math.sqrt(8 * expected + 16), 0.0)
     # In long noisy reads, bands and chains decide some of the difference between genomes, so it counts for less.

@@ -43,7 +43,8 @@ HIT = np.dtype(
         ("read", np.int32),
         ("strand", np.int32),
         ("genome", np.int32),
-        ("role", np.int16),
+        ("role", np.int8),
+        ("is_crowded", np.bool_),
         ("quality", np.int16),  # MAPQ
     ]
 )
@@ -254,6 +255,7 @@ def add_hit(aligner: Aligner, reads: Reads, strands: Strands, scratch: Chains, h
             break
         width = WIDE
     hit.strand, hit.genome, hit.role, hit.quality = candidate.strand, strand[STRAND_GENOME], DISCARDED, 0
+    hit.is_crowded = False
     price_clips(aligner.costs, strands, hit, length_of_read(reads, candidate.read))
     hits.state[HIT_COUNT] += 1
     return number

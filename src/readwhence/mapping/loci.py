@@ -15,10 +15,8 @@ from readwhence.mapping.hits import (
     SUPPLEMENTARY,
 )
 from readwhence.mapping.pairs import is_locus, pairing_cost
-from readwhence.mapping.pieces import CHANCE_FIT, MAX_MAPQ, SPLIT_COST, phred
+from readwhence.mapping.pieces import CHANCE_FIT, CROWD, MAX_MAPQ, SPLIT_COST, phred
 from readwhence.mapping.reference import Strands
-
-_CROWD = 32  # loci
 
 
 class _Sum(NamedTuple):
@@ -73,7 +71,7 @@ def weigh_loci(strands: Strands, inserts: Inserts, table: Ints, salt: int, prima
     fit = table[placed[0]].fit + (table[placed[1]].fit if is_pair else 0.0)
     loci = _sum_loci(strands, inserts, table, placed, anywhere, salt)
     # In a crowded repeat not every copy was tried, and one that was not may fit better.
-    is_crowded = loci.terms >= (_CROWD * _CROWD if is_pair else _CROWD)
+    is_crowded = loci.terms >= (CROWD * CROWD if is_pair else CROWD)
     untried = math.exp(min(CHANCE_FIT - fit, 50)) + (loci.total / 2 if is_crowded else 0.0)
     for mate in range(1 + is_pair):
         fixed = (anywhere[0], loci.best[1]) if mate else (loci.best[0], anywhere[1])

@@ -30,11 +30,13 @@ from readwhence.mapping.words import SEED_LENGTH
 CHANCE_FIT, LEAST_FIT = 19.0, 24.0
 SPLIT_COST, LONG_GAP_COST = 26.0, 14.0
 MAX_MAPQ = 60
+CROWD = 32  # loci: of so many, some may not have been tried
 
 _LONG_READ = 1000
 _FEW_SEEDS, _LEAST_SPACING = 9, 12
 _SURE_ANCHORS = 4  # with this many, a genome that has none of them is truly different
 _SHORTEST_PIECE, _MOST_PIECES, _MOST_RIVALS, _LONGEST_GAP, _LONGEST_UNALIGNED = 24, 64, 64, 20_000, 300
+_FIFTHS_OF_HEAVIEST = (5, 4, 2)
 _FIRST_TRY, _SECOND_TRY, _THROUGH_BEST_GENOME = range(3)
 
 
@@ -71,9 +73,9 @@ def _best_in_rows(
         heaviest, number = max(heaviest, _weight(scratch, number, first_row, end_row)), scratch.chains[number].next
     first_hit, best = hits.state[HIT_COUNT], NONE
     # Heavy chains first, so that the limit on rivals cuts the light ones.
-    floor, ceiling = max(heaviest * 4 // 5, least), heaviest
-    for _ in range(2 if end_row - first_row <= _LONG_READ else 1):
-        number = scratch.heads[genome]
+    ceiling = heaviest
+    for tier in range(3 if end_row - first_row <= _LONG_READ else 2):
+        floor, number = max(heaviest * _FIFTHS_OF_HEAVIEST[tier] // 5, least), scratch.heads[genome]
         while number != NONE and hits.state[HIT_COUNT] - first_hit < _MOST_RIVALS:
             if floor <= _weight(scratch, number, first_row, end_row) <= ceiling:
                 candidate = candidate_of(scratch, number, read, first_row, end_row)
@@ -81,12 +83,13 @@ def _best_in_rows(
                 if hit != NONE and (best == NONE or hits.table[hit].fit > hits.table[best].fit):
                     best = hit
             number = scratch.chains[number].next
-        floor, ceiling = max(heaviest * 2 // 5, least), floor - 1
+        ceiling = floor - 1
     if best == NONE:
         return NONE
     winner, doubt = hits.table[best], math.exp(min(CHANCE_FIT - hits.table[best].fit, 50))
     for number in range(first_hit, hits.state[HIT_COUNT]):
         hit = hits.table[number]
+        hit.is_crowded = hits.state[HIT_COUNT] - first_hit >= CROWD
         shared = min(hit.end_row, winner.end_row) - max(hit.first_row, winner.first_row)
         is_new = number != best and 2 * shared > hit.end_row - hit.first_row
         for other in hits.table[first_hit : number + 1]:
@@ -200,11 +203,11 @@ def place_read(
 
     A few seeds usually settle it. If they are in doubt, all are used; if the best hit is clipped, all of those
     in its clips. A read that few seeds tie to one genome could have missed the others by chance, so last of all
-    they are searched with that genome's own, error-free, bases.
+    they are searched with that genome's own, error-free, bases. So are they for a read that is mostly repeat.
     """
     start, length = reads.bounds[read, 0], length_of_read(reads, read)
     spacing = 2 if length > _LONG_READ else max(length // _FEW_SEEDS, _LEAST_SPACING)
-    first_hit, best, words, anchors, lacking = hits.state[HIT_COUNT], NONE, 0, 0, False
+    first_hit, best, words, anchors, repeats, lacking = hits.state[HIT_COUNT], NONE, 0, 0, 0, False
     for attempt in range(_THROUGH_BEST_GENOME + 1):
         if attempt == _FIRST_TRY:
             words = pick_words(seeds, reads.codes, start, start + length, 0, spacing, scratch.words, 0)
@@ -219,13 +222,13 @@ def place_read(
             words = 0
             for first, end, apart in ((0, first_row, 2), (first_row, end_row, spacing), (end_row, length, 2)):
                 words = pick_words(seeds, reads.codes, start + first, start + end, first, apart, scratch.words, words)
-        elif best != NONE and lacking and anchors < 3 * _SURE_ANCHORS and (spacing == 2 or anchors < _SURE_ANCHORS):
+        elif best != NONE and lacking and (anchors < _SURE_ANCHORS * (3 if spacing == 2 else 1) or 2 * repeats > words):
             hit = hits.table[best]
             end = min(hit.end, hit.start + length - hit.first_row)
             words = pick_words(seeds, strands.bases, hit.start, end, hit.first_row, 2, scratch.words, 0)
         else:
             break
-        most = find_chains(strands, seeds, scratch, words)
+        most, repeats = find_chains(strands, seeds, scratch, words, attempt == _THROUGH_BEST_GENOME)
         if attempt == _FIRST_TRY and most < 2 and spacing > 2:
             continue
         anchors = most

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -60,28 +60,23 @@ def batches_of(file_sets: FileSets, workers: Workers, task: str, *steps: Step) -
 @contextmanager
 def _rereadable(file_sets: FileSets) -> Iterator[FileSets]:
     """The same files, with copies in place of pipes."""
-    originals: dict[str, PathName] = {}
-    with ExitStack() as copies:
+    pipes = [path for paths in file_sets for path in paths if path == STANDARD_STREAM or not Path(path).is_file()]
+    # One program may be feeding both mates, so they are copied at the same time.
+    with Workers(2) as workers, TemporaryDirectory(prefix="readwhence-") as folder, ExitStack() as opened:
+        sources = {pipe: opened.enter_context(open_input(pipe)) for pipe in pipes}
+        copies = {pipe: str(Path(folder, f"pipe{number}")) for number, pipe in enumerate(pipes)}
 
-        def kept(path: PathName) -> PathName:
-            if path != STANDARD_STREAM and Path(path).is_file():
-                return path
-            copy = copies.enter_context(NamedTemporaryFile(prefix="readwhence-"))
-            with open_input(path) as source:
-                shutil.copyfileobj(source, copy)
-            copy.flush()
-            originals[copy.name] = input_name(path)
-            return copy.name
+        def copy(pipe: PathName) -> None:
+            with Path(copies[pipe]).open("wb") as file:
+                shutil.copyfileobj(sources[pipe], file)
 
-        # One program may be feeding both mates, so they are copied at the same time.
-        with Workers(2) as workers:
-            copied = [list(workers.map(kept, paths)) for paths in file_sets]
+        list(workers.map(copy, pipes))
         try:
-            yield copied
+            yield [[copies.get(path, path) for path in paths] for paths in file_sets]
         except InputError as error:
-            for copy_name, original in originals.items():
-                error.cause = error.cause.replace(copy_name, str(original))
-            error.file = originals.get(str(error.file), error.file)
+            for pipe, name in copies.items():
+                error.cause = error.cause.replace(name, input_name(pipe))
+                error.file = input_name(pipe) if error.file == name else error.file
             raise
 
 

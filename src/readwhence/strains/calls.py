@@ -126,7 +126,7 @@ def _call(species: Species, member: Member, distance: Distance, novel_distance: 
     return Call(
         genomes=[names[genome] for genome in genomes],
         status=status,
-        probability=float(probability / (1 + np.exp(-member.gain))),
+        probability=min(float(probability / (1 + np.exp(-member.gain))), 1.0),
         reads=float(member.reads * len(species.all_rows) / len(species.rows)),
         depth=float(depth),
         breadth=float(breadth),

@@ -39,6 +39,9 @@ class Contest(NamedTuple):
         """The reads that tell `rival` from this strain's genome, and by how much each favours the latter."""
         fits = self.evidence.fits
         rows = self.rows[(fits[:, self.genome] != fits[:, rival])[self.rows]]
+        # Among all the reads of a repeat, some have an error that matches the one copy in which the genomes differ.
+        both = np.ix_(rows, range(self.evidence.starts.shape[1]), [self.genome, rival])
+        rows = rows[(self.evidence.is_unique[both] | (self.evidence.starts[both] == 0)).all(axis=(1, 2))]
         own, theirs = (fits[rows, genome].astype(float) for genome in (self.genome, rival))
         rest = np.logaddexp.reduce(fits[np.ix_(rows, self.others)] + np.log(self.odds_of_others), axis=1)
         rest = np.maximum(rest, np.maximum(own, theirs) - _MOST_PER_READ)
