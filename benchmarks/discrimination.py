@@ -7,7 +7,7 @@ import dnaio
 import numpy as np
 from curves import DEFAULT, calibration, compare, plot
 from harness import main, run
-from inputs import K12, Panel, real_genome, real_panel, real_reads, simulated
+from inputs import K12, REAL_READS, Panel, real_genome, real_panel, real_reads, simulated
 from mappers import map_command, primaries, scores, train_last
 
 from readwhence.formats.fasta import Contig
@@ -129,7 +129,8 @@ def long_reads(bench):
         for platform, path in reads.items():
             calls[platform] += our_calls(panel, path, lambda _, true=true: true, [])
     for platform, made in calls.items():
-        calibration(f"{platform} reads, {bench.plantings} plantings", made, cautious_is_fine=True)
+        title = f"{platform} reads, {bench.plantings} plantings"
+        calibration(title, made, cautious_is_fine=platform in REAL_READS)
 
 
 def controls(bench):

@@ -30,7 +30,7 @@ from readwhence.mapping.pieces import CHANCE_FIT, LEAST_FIT, SPLIT_COST, phred, 
 from readwhence.mapping.reference import STRAND_END, Seeds, Strands
 
 _ELSEWHERE_COST = 23.0  # nats: a read that fits well, yet comes from sequence that no reference holds
-_LEAST_ELSEWHERE_COST, _COST_TAKEN_AT_FACE_VALUE = 6.0, 100.0
+_LEAST_ELSEWHERE_COST, _COST_TAKEN_AT_FACE_VALUE, _MOST_TEMPER = 5.0, 100.0, 1.75
 _MATCH_GAIN = math.log(4)
 _STEP = 32
 
@@ -91,7 +91,8 @@ def _judge(reads: Reads, strands: Strands, inserts: Inserts, hits: Hits, verdict
     elsewhere = math.exp(max(min(misfit / temper - most, 0.0), CHANCE_FIT - fits[best]))
     others = 0.0
     for genome in range(len(fits)):
-        others += max(math.exp((fits[genome] - fits[best]) / temper), elsewhere) if genome != best else 0.0
+        odds = math.exp((fits[genome] - fits[best]) / min(temper, _MOST_TEMPER))
+        others += max(odds, elsewhere) if genome != best else 0.0
     verdict.quality = min(phred(others / (1 + others)), phred(math.exp(-_ELSEWHERE_COST)))
     if len(primaries) == 2 and min(primaries[0, best], primaries[1, best]) != NONE:
         first, second = hits.table[primaries[0, best]], hits.table[primaries[1, best]]
