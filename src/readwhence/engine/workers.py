@@ -7,7 +7,7 @@ idle while another hands work on.
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
@@ -82,7 +82,7 @@ class Workers:
         for number, step in enumerate(steps):
             try:
                 if self._is_closed:
-                    raise Exhausted
+                    raise CancelledError
                 if earlier and isinstance(step, InTurn):
                     earlier[number].result()
                 item = step(item)

@@ -56,11 +56,12 @@ class Distance(NamedTuple):
 
 
 def _error_rate(pileup: Pileup, agreeing: int) -> float:
-    """Where several reads overlap, the rate of mismatches that most of them do not share."""
+    """Where several reads overlap, the rate of mismatches that most of them do not share; at most that of all."""
     overlapped = pileup.bases - pileup.covered(1) + pileup.covered(2)
     is_deep = overlapped > 0.99 * pileup.bases
     mismatches = len(pileup.sites) if is_deep else np.count_nonzero(pileup.depth(pileup.sites >> ALLELE_BITS) > 1)
-    return float(mismatches - agreeing + 3) / max(overlapped, 1)
+    of_all = upper_count(len(pileup.sites)) / max(pileup.bases, 1)
+    return float(np.clip(min((mismatches - agreeing + 3) / max(overlapped, 1), of_all), 1e-4, 0.25))
 
 
 def _share_seen(pileup: Pileup, length: int, least: int, shown: Floats) -> Floats:
@@ -81,11 +82,7 @@ def measure_distance(pileup: Pileup, length: int, noise: float) -> Distance:
     is_agreed = showing >= _FIXED_SHARE * pileup.depth(sites >> ALLELE_BITS)
     sites, showing, shown = sites[is_agreed], showing[is_agreed], (1 - _MISSED_PER_ERROR * noise).clip(0.6)
     alone = Distance.counted(len(pileup.sites), shown * pileup.bases / length)
-    error_rate = float(
-        np.clip(
-            min(_error_rate(pileup, showing.sum()), upper_count(len(pileup.sites)) / max(pileup.bases, 1)), 1e-4, 0.25
-        )
-    )
+    error_rate = _error_rate(pileup, showing.sum())
     # A second read repeats an error far more often than chance: take the root of the rate for that.
     errors, repeats = length * error_rate, math.sqrt(error_rate)
     least = max(1 + math.ceil(math.log(_FALSE_SITES / errors) / math.log(repeats)), 2)
