@@ -42,7 +42,7 @@ SAVED = {
     "trailing blank lines": TEXT + b"\n \r\n" * 500,
     "byte-order mark": b"\xef\xbb\xbf" + TEXT,
     "gzip": gzip.compress(TEXT),
-    "gzip members": gzip.compress(TEXT[:777]) + gzip.compress(b"") + gzip.compress(TEXT[777:]),
+    "gzip members": gzip.compress(TEXT[:777]) + gzip.compress(b"", mtime=0) + gzip.compress(TEXT[777:]),
     "BGZF joined": bgzf.compress(TEXT[:777]) + bgzf.END + bgzf.compress(TEXT[777:]) + bgzf.END,
     "bzip2": bz2.compress(TEXT),
     "xz": lzma.compress(TEXT),
@@ -109,7 +109,7 @@ def test_standard_input(saved, monkeypatch):
         assert read_all("-") == EXPECTED
 
 
-@pytest.mark.parametrize("content", [b"", b"\n\n", gzip.compress(b""), bgzf.END])
+@pytest.mark.parametrize("content", [b"", b"\n\n", gzip.compress(b"", mtime=0), bgzf.END])
 def test_empty_files(saved, content):
     assert read_all(saved(content), saved(content, "mates")) == []
 
