@@ -61,6 +61,9 @@ def batches_of(file_sets: FileSets, workers: Workers, task: str, *steps: Step) -
 def _rereadable(file_sets: FileSets) -> Iterator[FileSets]:
     """The same files, with copies in place of pipes."""
     pipes = [path for paths in file_sets for path in paths if path == STANDARD_STREAM or not Path(path).is_file()]
+    if not pipes:
+        yield file_sets
+        return
     # One program may be feeding both mates, so they are copied at the same time.
     with Workers(2) as workers, TemporaryDirectory(prefix="readwhence-") as folder, ExitStack() as opened:
         sources = {pipe: opened.enter_context(open_input(pipe)) for pipe in pipes}

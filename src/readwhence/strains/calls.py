@@ -16,7 +16,6 @@ from readwhence.strains.species import LEAST_READS, Member, Sample, Species, spe
 PRESENT, AMBIGUOUS, NOVEL, CARRYOVER, NO_FINDING = "present", "ambiguous", "novel", "carryover", "none"
 SURE = 0.99
 
-
 _SPECIES_DIVERGENCE = 0.075
 _OWN_READ = 0.85  # a read is a strain's own, for measuring its distance, when it is this probable
 _LEAST_OF_SHARE = 0.25  # a strain is seen at a site when so much of its share of the reads there shows its allele
