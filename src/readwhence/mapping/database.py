@@ -45,6 +45,7 @@ class Database:
     files: list[Path] = field(repr=False)
     checksums: list[dict[str, int]] = field(default_factory=list, repr=False)  # of an index's arrays
     prepared: dict[tuple[int, ...], Any] = field(default_factory=dict, repr=False)  # the last Reference made
+    warnings: list[str] = field(default_factory=list, repr=False)  # about the files that the genomes were read from
 
     @property
     def names(self) -> list[str]:
