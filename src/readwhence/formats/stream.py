@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 from isal import isal_zlib
-from xopen import xopen
 
 from readwhence.engine.arrays import SLACK, Bytes
 from readwhence.engine.lazy import lazy
 from readwhence.errors import InputError
 from readwhence.formats import bgzf
+from readwhence.formats.compression import decompressed
 from readwhence.formats.pipes import Pipe
 from readwhence.formats.staging import PathName, standard
 
@@ -57,6 +57,12 @@ def open_input(path: PathName) -> io.FileIO | Pipe:
     return io.FileIO(origin) if is_file else Pipe(partial(io.FileIO, origin))
 
 
+def _direct_reader(file: Any) -> Any:
+    """GzipFile's own readinto copies everything once more, and holds the GIL to do so. Its private reader does not."""
+    inner = getattr(file, "_buffer", None)
+    return inner if isinstance(inner, io.BufferedReader) else file
+
+
 class Stream:
     """Parsers `look` at the bytes ahead, and `advance` over the whole records among them."""
 
@@ -70,7 +76,7 @@ class Stream:
     @lazy
     def _file(self) -> Any:
         """Opened on first use: that reads from a pipe, whose writer may be waiting for another to be opened."""
-        return xopen(io.BufferedReader(self._raw), "rb", threads=0)
+        return decompressed(io.BufferedReader(self._raw))
 
     @property
     def lacks_end(self) -> bool:
@@ -86,8 +92,7 @@ class Stream:
         buffer = np.empty(max(size, filled) + SLACK, np.uint8)
         buffer[:filled] = self._ahead
         with decompressing(self.name, self.records + 1 if self.records else None):
-            # GzipFile's own readinto copies everything once more, and holds the GIL to do so.
-            source = getattr(self._file, "_buffer", self._file)
+            source = _direct_reader(self._file)
             while filled < size and not self.exhausted:
                 received = source.readinto(buffer.data[filled:size])
                 self.exhausted = not received
@@ -108,4 +113,7 @@ class Stream:
         return None if isinstance(self._raw, Pipe) else self._raw.tell() / max(self._size, 1)
 
     def close(self) -> None:
+        """Also free the buffers, as a run may go through thousands of streams between two garbage collections."""
         self._raw.close()
+        self._ahead = np.zeros(0, np.uint8)
+        vars(self).pop("_file", None)
