@@ -1,7 +1,9 @@
+import gc
 import itertools
 import random
 import threading
 import time
+import weakref
 
 import pytest
 
@@ -74,3 +76,22 @@ def test_a_failure_does_not_wait_for_a_stuck_task(threads):
         list(workers.map(lambda item: 1 / item and finished.append(release.wait(20)), range(2)))
     assert not finished
     release.set()
+
+
+def test_an_ended_line_frees_its_steps_without_the_garbage_collector(threads):
+    class Reader:
+        def take(self, _):
+            raise Exhausted
+
+    reader = Reader()
+    reference = weakref.ref(reader)
+    gc.disable()
+    try:
+        with Workers(threads) as workers:
+            assert list(workers.line(itertools.count(), InTurn(reader.take))) == []
+            meeting = threading.Barrier(threads, timeout=20)
+            list(workers.map(lambda _: meeting.wait(), range(threads)))  # the line's later items have now ended too
+        del reader
+        assert reference() is None
+    finally:
+        gc.enable()

@@ -12,6 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
+from readwhence.engine.jit import INLINE_OPTIONS
 from readwhence.engine.memory import address, call_llvm
 
 Vector: TypeAlias = Any
@@ -97,7 +98,7 @@ def _comparison(symbol: str) -> Any:
 
 
 def _bind(symbol: Any, operation: Any) -> None:
-    @overload(symbol, jit_options={"forceinline": True, "_nrt": False})
+    @overload(symbol, jit_options=INLINE_OPTIONS)
     def _(left, right):  # type: ignore[no-untyped-def]  # Numba compares this signature with the lambda's
         return (lambda left, right: operation(left, right)) if _common(left, right) else None
 

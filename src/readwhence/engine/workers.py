@@ -4,13 +4,14 @@ One thread carries an item through all its steps, so the item stays in that core
 idle while another hands work on.
 """
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Self, TypeVar
+
+from readwhence.engine.cpus import usable_cpus
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -31,8 +32,9 @@ class Exhausted(Exception):
     """Raised by a step: neither this item nor any later one exists."""
 
 
-def usable_cpus() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+# Stands for Exhausted between threads. Kept in a future, the exception would form a cycle with the frames of its
+# traceback, whose buffers would then wait for the garbage collector.
+_END = object()
 
 
 class Workers:
@@ -60,32 +62,38 @@ class Workers:
 
     def line(self, items: Iterable[Any], *steps: Step) -> Iterator[Any]:
         """What the steps, one after another, make of each item."""
-        running: deque[Future[Any]] = deque()
-        passed: list[Future[None]] = []
-        with suppress(Exhausted):
-            for item in items:
-                earlier, passed = passed, [Future() for _ in steps]
-                if self._pool is None:
-                    yield self._carry(item, steps, earlier, passed)
-                    continue
-                running.append(self._pool.submit(self._carry, item, steps, earlier, passed))
-                if len(running) > self.threads + 1:
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
+        yield from takewhile(lambda result: result is not _END, self._results(items, steps))
 
-    def _carry(self, item: Any, steps: Sequence[Step], earlier: list[Future[None]], passed: list[Future[None]]) -> Any:
+    def _results(self, items: Iterable[Any], steps: Sequence[Step]) -> Iterator[Any]:
+        running: deque[Future[Any]] = deque()
+        passed: list[Future[Any]] = []
+        for item in items:
+            earlier, passed = passed, [Future() for _ in steps]
+            if self._pool is None:
+                yield self._carry(item, steps, earlier, passed)
+                continue
+            running.append(self._pool.submit(self._carry, item, steps, earlier, passed))
+            if len(running) > self.threads + 1:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+    def _carry(self, item: Any, steps: Sequence[Step], earlier: list[Future[Any]], passed: list[Future[Any]]) -> Any:
         """`passed` tells the next item when this one has left each step, as `earlier` tells this one.
 
-        A failure is passed on in their place, so that no later item meets a step's state half changed.
+        A failure, or the end, is passed on in their place, so that no later item meets a step's state half changed.
         """
         for number, step in enumerate(steps):
             try:
                 if self._is_closed:
                     raise CancelledError
-                if earlier and isinstance(step, InTurn):
-                    earlier[number].result()
+                if earlier and isinstance(step, InTurn) and earlier[number].result() is _END:
+                    raise Exhausted
                 item = step(item)
+            except Exhausted:
+                for signal in passed[number:]:
+                    signal.set_result(_END)
+                return _END
             except BaseException as failure:
                 for signal in passed[number:]:
                     signal.set_exception(failure)

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from readwhence.demux.result import SUMMARY_NAME as DEMUX_SUMMARY
-from readwhence.engine.workers import usable_cpus
+from readwhence.engine.cpus import usable_cpus
 from readwhence.errors import InputError
 from readwhence.formats.sheets import read_sheet
 from readwhence.formats.staging import PathName, staged_folder
