@@ -17,6 +17,7 @@ import re
 import struct
 import tempfile
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 from unittest.mock import patch
 
@@ -92,6 +93,9 @@ def plain_fastq(text):
             return REFUSED
         reads.append(((*match.groups(), b""),))
         text = text[match.end() :]
+    names = [re.sub(rb"(?<=.)/[1-4]$", b"", re.match(rb"[^\0- ]*", header)[0]) for ((header, *_),) in reads]
+    if any(name and name == following for name, following in pairwise(names)):
+        return None  # chance or damage made mates: there is only to be no crash
     return reads
 
 

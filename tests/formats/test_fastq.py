@@ -11,10 +11,11 @@ import pytest
 from fuzz import QUALITY_LETTERS, contents, read_all, some
 from xopen import xopen
 
+from readwhence.engine.workers import Workers
 from readwhence.errors import InputError
 from readwhence.formats import bgzf
 from readwhence.formats.fastq import batch_of
-from readwhence.formats.reads import mate_files
+from readwhence.formats.reads import ReadFiles, mate_files
 
 pytestmark = pytest.mark.usefixtures("tiny_chunks")
 
@@ -58,6 +59,12 @@ def saved(tmp_path):
     return save
 
 
+def warnings_of(*paths):
+    with ReadFiles(paths) as files:
+        list(files.batches(Workers(1), "Reading"))
+    return files.warnings
+
+
 def refusal(*paths, threads=1):
     with pytest.raises(InputError) as raised:
         read_all(*paths, threads=threads)
@@ -65,9 +72,10 @@ def refusal(*paths, threads=1):
 
 
 @pytest.mark.parametrize("form", SAVED)
-def test_every_way_of_saving_gives_the_same_reads(saved, caplog, form):
-    assert read_all(saved(SAVED[form])) == EXPECTED
-    assert not caplog.messages
+def test_every_way_of_saving_gives_the_same_reads(saved, form):
+    path = saved(SAVED[form])
+    assert read_all(path) == EXPECTED
+    assert warnings_of(path) == []
 
 
 @pytest.mark.parametrize("form", ["plain", "gzip", "xz"])
@@ -136,10 +144,15 @@ def test_damaged_compression_is_never_read_as_something_else(tmp_path, suffix):
         assert refusal(path).file == str(path)
 
 
-def test_bgzf_without_its_end_marker_is_read_with_a_warning(saved, caplog):
+def test_bgzf_without_its_end_marker_is_read_with_a_warning(saved, tmp_path):
     """bcl2fastq writes such files."""
-    assert read_all(saved(bgzf.compress(TEXT))) == EXPECTED
-    assert ["no BGZF end marker" in message for message in caplog.messages] == [True]
+    path = saved(bgzf.compress(TEXT))
+    assert read_all(path) == EXPECTED
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[path.read_bytes()], daemon=True).start()
+    assert [warning.split(". ")[0] for warning in warnings_of(path, pipe)] == [
+        f"{name} has no BGZF end marker" for name in (path, pipe)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -219,12 +232,12 @@ def test_files_out_of_step(saved, name):
     assert (error.file, error.record) == (str(mates), 4)
 
 
-def test_one_file_given_twice(saved, tmp_path, caplog):
+def test_one_file_given_twice(saved, tmp_path):
     (link := tmp_path / "link").symlink_to(path := saved(TEXT))
     with pytest.raises(InputError, match="both mates"):
         mate_files(path, link)
     assert read_all(path, link) == list(zip(READS, READS, strict=True))
-    assert "given twice" in caplog.text
+    assert warnings_of(path, link) == [f"{path} is given twice."]
     os.mkfifo(pipe := tmp_path / "pipe")
     assert "named twice" in refusal(pipe, pipe).cause
     assert "named twice" in refusal("-", "-").cause

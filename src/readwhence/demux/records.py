@@ -87,9 +87,10 @@ def _template(reads: Reads, layout: Layout, read: int, calls: Ints) -> Batch:
 
 
 def fastq_records(reads: Reads, layout: Layout, read: int, calls: Ints) -> Records:
-    if not layout.is_edited(read) and (records := as_they_are(reads[read])):
+    """A cluster has one name in all its files, so index reads get the UMI too."""
+    if not layout.is_edited(read) and not len(layout.umis) and (records := as_they_are(reads[read])):
         return records
-    umis = _pieces(reads, layout.umis if read < 2 else layout.umis[:0], PLUS, calls, layout.umis[:0])
+    umis = _pieces(reads, layout.umis, PLUS, calls, layout.umis[:0])
     return write_fastq(reads[read], _template(reads, layout, read, calls), umis)
 
 

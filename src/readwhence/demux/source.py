@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from readwhence.demux.indices import Reads
-from readwhence.demux.settings import R1, R2, FileSet
+from readwhence.demux.settings import R2, FileSet
 from readwhence.engine.workers import Step, Workers
 from readwhence.formats.batch import Mates
 from readwhence.formats.reads import ReadFiles
@@ -12,9 +12,11 @@ from readwhence.formats.reads import ReadFiles
 
 class Source(ReadFiles):
     def __init__(self, files: FileSet, phred64: bool = False) -> None:
-        super().__init__(list(files.paths.values()), phred64)
+        super().__init__(list(files.paths.values()), phred64, second_holds_mates=R2 in files.paths)
         self.files = files
         self.present = list(files.paths)  # which of R1, R2, I1 and I2 there are
+        if self.is_paired_in_one_file:
+            self.present.insert(1, R2)
 
     def first_clusters(self, clusters: int, most_bytes: int) -> list[Reads]:
         first = []
@@ -29,7 +31,5 @@ class Source(ReadFiles):
         return self.batches(workers, "Demultiplexing", self._by_read, *steps)
 
     def _by_read(self, mates: Mates) -> Reads:
-        if len(mates) > len(self.present):  # a paired BAM
-            self.present = [R1, R2]
         by_read = dict(zip(self.present, mates, strict=True))
         return tuple(by_read.get(read, mates[0]) for read in range(4))

@@ -5,6 +5,7 @@ import numpy as np
 from readwhence.engine.arrays import SLACK, Bytes, Ints
 from readwhence.engine.dna import COMPLEMENT, PHRED_OFFSET
 from readwhence.engine.jit import kernel
+from readwhence.engine.lazy import lazy
 from readwhence.engine.memory import copy_bytes, peek
 from readwhence.engine.text import SPACE, find_outside
 from readwhence.errors import InputError
@@ -97,8 +98,15 @@ class BamReader:
         self._stream = stream
         self._check_end()
         self._cutter = RecordCutter(stream, find_records, 1, _FAULTS)
-        self._paired: bool | None = None
+        self._read_ahead: list[Batch] = []
         self.header = self._read_header()
+
+    @lazy
+    def is_paired(self) -> bool:
+        """As the first primary record says."""
+        first = self._primaries(None)
+        self._read_ahead.append(first)
+        return bool(first.size and first.fields[0, FLAG] & bam.PAIRED)
 
     def records(self, count: int | None = None) -> tuple[Bytes, Ints]:
         """Raw records: a buffer, and where each starts."""
@@ -113,13 +121,12 @@ class BamReader:
 
     def take(self, count: int | None = None) -> Mates:
         """One batch of single reads, or two of mates."""
-        batch = self._primaries(count)
-        if self._paired is None:
-            self._paired = bool(batch.size and batch.fields[0, FLAG] & bam.PAIRED)
-        if self._paired and batch.size % 2:
+        is_paired = self.is_paired
+        batch = self._read_ahead.pop() if self._read_ahead else self._primaries(count)
+        if is_paired and batch.size % 2:
             batch = join_batches([batch, self._primaries(1)])
         roles = batch.fields[:, FLAG] & (bam.PAIRED | bam.FIRST_MATE | bam.SECOND_MATE)
-        if not self._paired:
+        if not is_paired:
             self._require(roles & bam.PAIRED == 0, batch)
             return (batch,)
         places = np.arange(batch.size)

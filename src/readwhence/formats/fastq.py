@@ -1,6 +1,5 @@
-"""Four-line FASTQ."""
+"""Four-line FASTQ, of single reads or of interleaved pairs."""
 
-import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,11 +20,11 @@ from readwhence.formats.batch import (
     TAGS,
     TAGS_END,
     Batch,
+    Mates,
 )
+from readwhence.formats.read_names import UNNUMBERED, neighbours_of
 from readwhence.formats.records import SOUND, RecordCutter
 from readwhence.formats.stream import BYTE_ORDER_MARK, RECOPY, UTF16, UTF16_MARKS, Stream
-
-log = logging.getLogger(__name__)
 
 AT = ord("@")
 _FIRST_BASE, _LAST_BASE, _FIRST_QUALITY, _LAST_QUALITY = b".z!~"
@@ -40,6 +39,9 @@ _FAULTS = {
     _BAD_QUALITY: ("the qualities hold a character outside ! to ~", RECOPY),
     _UNEQUAL: ("the sequence and its qualities differ in length", RECOPY),
 }
+
+_RECORDS_THAT_SHOW_PAIRING = 32
+_SEPARATE_ORPHANS = "Keep pairs and single reads in separate files; BBTools' repair.sh separates them."
 
 _OTHER_FORMATS: dict[tuple[bytes, ...], tuple[str, str]] = {
     (b">",): (
@@ -104,24 +106,64 @@ def parse_fastq(data: Bytes, end: int, is_last: bool, fields: Ints) -> tuple[int
 
 
 class FastqReader:
-    def __init__(self, stream: Stream) -> None:
+    """The first records decide whether the file is interleaved, and all the others must bear that out."""
+
+    def __init__(self, stream: Stream, may_be_paired: bool = True) -> None:
         if stream.starts_with(BYTE_ORDER_MARK):
             stream.advance(len(BYTE_ORDER_MARK))
         for prefixes, fault in _OTHER_FORMATS.items():
             if stream.starts_with(*prefixes):
                 raise InputError(*fault, file=stream.name)
-        self._stream, self._has_warned = stream, False
+        self._stream, self._may_be_paired = stream, may_be_paired
         self._cutter = RecordCutter(stream, parse_fastq, FIELD_COUNT, _FAULTS)
+        self.is_paired = False
+        if may_be_paired:
+            data, fields, _ = self._cutter.look(_RECORDS_THAT_SHOW_PAIRING)
+            self.is_paired = neighbours_of(Batch(data, fields)).are_mostly_pairs
 
-    def take(self, count: int | None = None) -> tuple[Batch]:
+    def take(self, count: int | None = None) -> Mates:
+        """One batch of single reads, or two of mates."""
+        if self.is_paired:
+            return self._take_pairs(count)
         batch = Batch(*self._cutter.take(count))
-        if not batch.size and not self._has_warned and self._stream.lacks_end:
-            self._has_warned = True
-            log.warning(
-                "%s has no BGZF end marker. bcl2fastq writes none; otherwise the file may be cut short.",
-                self._stream.name,
-            )
+        if self._may_be_paired:
+            self._refuse_pairs(batch)
         return (batch,)
+
+    def _take_pairs(self, count: int | None) -> Mates:
+        data, fields, size = self._cutter.look(count and 2 * count)
+        if len(fields) == 1:
+            data, fields, size = self._cutter.look(2)
+        if len(fields) > 1 and len(fields) % 2:  # the last record waits for its mate
+            fields, size = fields[:-1], fields[-1, NAME] - len("@")
+        batch = Batch(data, fields)
+        numbers, is_mate_of_next = neighbours_of(batch)
+        starts = np.arange(0, batch.size, 2)
+        if len(orphans := starts[~is_mate_of_next[starts]]):
+            raise InputError(
+                f"the file holds interleaved pairs, but read {batch.name(orphans[0])} has no mate next to it",
+                _SEPARATE_ORPHANS,
+                file=self._stream.name,
+                record=self._stream.records + int(orphans[0]) + 1,
+            )
+        self._stream.advance(size, batch.size)
+        is_swapped = (numbers[starts] > numbers[starts + 1]) & (numbers[starts + 1] != UNNUMBERED)
+        return batch.rows(starts + is_swapped), batch.rows(starts + ~is_swapped)
+
+    def _refuse_pairs(self, batch: Batch) -> None:
+        """A name may come twice by accident, so mates without read numbers count only if they are the rule."""
+        neighbours = neighbours_of(batch)
+        starts = neighbours.pair_starts
+        starts = starts[starts < batch.size - 2]  # the next batch may start with a third record of that name
+        if not (batch.size >= _RECORDS_THAT_SHOW_PAIRING and neighbours.are_mostly_pairs):
+            starts = starts[(neighbours.numbers[starts] == 1) & (neighbours.numbers[starts + 1] == 2)]
+        if len(starts):
+            raise InputError(
+                f"the file starts with single reads, but read {batch.name(starts[0])} is followed by its mate",
+                _SEPARATE_ORPHANS,
+                file=self._stream.name,
+                record=self._stream.records - batch.size + int(starts[0]) + 1,
+            )
 
 
 def batch_of(

@@ -1,7 +1,6 @@
 """Reading the files of a run in step."""
 
 import itertools
-import logging
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -11,47 +10,21 @@ from pathlib import Path
 from typing import Any, Self
 
 from readwhence.engine.arrays import ranges
-from readwhence.engine.jit import inline, kernel
 from readwhence.engine.progress import report_progress
-from readwhence.engine.text import POINT, same_bytes
 from readwhence.engine.workers import Exhausted, InTurn, Step, Workers
 from readwhence.errors import InputError
 from readwhence.formats import bam
 from readwhence.formats.bam_reader import BamReader
-from readwhence.formats.batch import LENGTH, NAME, QUALITIES, Batch, Mates
+from readwhence.formats.batch import LENGTH, QUALITIES, Batch, Mates
 from readwhence.formats.fastq import FastqReader
+from readwhence.formats.read_names import match_names
 from readwhence.formats.staging import PathName
 from readwhence.formats.stream import STANDARD_STREAM, Stream
-
-log = logging.getLogger(__name__)
 
 _SAME_RUN = "Give files of the same run, with their reads in the same order."
 _READ_FILE_SUFFIXES = re.compile(r"([._]R?1(_001)?)?(\.(fastq|fq|bam))?(\.(gz|bgz|bz2|xz|zst))?$", re.IGNORECASE)
 _PHRED64_SHIFT = 31
 _LOWEST_PHRED64 = ord(";")  # Solexa's scale goes down to -5
-
-
-@kernel
-def _first_out_of_step(first: Batch, other: Batch) -> int:
-    """The first row whose names differ by more than a mate number (/1, or SRA's .1), or -1."""
-    for read in range(len(first.fields)):
-        start, other_start = first.fields[read, NAME], other.fields[read, NAME]
-        size = bam.template_name_end(first, read) - start
-        if size != bam.template_name_end(other, read) - other_start:
-            return read
-        if size > 2 and first.data[start + size - 2] == POINT and _count_points(first, start, size) > 1:
-            size -= 1
-        if not same_bytes(first.data, start, other.data, other_start, size):
-            return read
-    return -1
-
-
-@inline
-def _count_points(batch: Batch, start: int, size: int) -> int:
-    points = 0
-    for at in range(start, start + size):
-        points += batch.data[at] == POINT
-    return points
 
 
 def _same_file(first: PathName, second: PathName) -> bool:
@@ -70,7 +43,7 @@ def sample_name(reads: PathName) -> str:
     return name or "sample"
 
 
-def _check_repeats(paths: Sequence[PathName]) -> None:
+def _repeat_warnings(paths: Sequence[PathName]) -> Iterator[str]:
     """An index file may stand in for the reads, but a pipe can be read only once."""
     for first, second in itertools.combinations(paths, 2):
         if not _same_file(first, second):
@@ -78,14 +51,20 @@ def _check_repeats(paths: Sequence[PathName]) -> None:
         if first == STANDARD_STREAM or not Path(first).is_file():
             name = "standard input" if first == STANDARD_STREAM else f"the pipe {first}"
             raise InputError(f"{name} is named twice", "Use process substitution, <(...), for the others.")
-        log.warning("%s is given twice.", first)
+        yield f"{first} is given twice."
 
 
 class ReadFiles:
-    """FASTQ files whose records correspond, or one BAM. A paired BAM gives two batches at a time."""
+    """FASTQ files whose records correspond, or one BAM.
 
-    def __init__(self, paths: Sequence[PathName], phred64: bool = False) -> None:
-        _check_repeats(paths)
+    A paired BAM, or a first FASTQ file that is interleaved, gives two batches at a time: R1 and R2. Each further
+    file gives one. `second_holds_mates` says that the second file is R2, so the first must not be interleaved.
+
+    `warnings` are for the owner of the result to log. Those about a pipe are known only once it has been read.
+    """
+
+    def __init__(self, paths: Sequence[PathName], phred64: bool = False, second_holds_mates: bool = False) -> None:
+        self.warnings = list(dict.fromkeys(_repeat_warnings(paths)))
         self._readers: list[BamReader | FastqReader] = []
         with ExitStack() as opened:
             self._streams = [opened.enter_context(closing(Stream(path))) for path in paths]
@@ -93,7 +72,13 @@ class ReadFiles:
                 is_bam = stream.starts_with(bam.MAGIC)
                 if is_bam and len(paths) > 1:
                     raise InputError("a BAM file holds both mates", "Give it alone.", file=stream.name)
-                self._readers.append(BamReader(stream) if is_bam else FastqReader(stream))
+                is_first = not self._readers
+                self._readers.append(BamReader(stream) if is_bam else FastqReader(stream, may_be_paired=is_first))
+            self.is_paired_in_one_file: bool = self._readers[0].is_paired
+            if self.is_paired_in_one_file and second_holds_mates:
+                cause = "the file holds interleaved pairs, but a file of mates is given too"
+                raise InputError(cause, "Give it without R2.", file=self._streams[0].name)
+            self._note_missing_end_markers()
             self._opened = opened.pop_all()
         self.bam_header = self._readers[0].header if isinstance(self._readers[0], BamReader) else None
         followers = (InTurn(partial(self._follow, file)) for file in range(1, len(paths)))
@@ -125,7 +110,16 @@ class ReadFiles:
         for stream, reader in zip(self._streams[1:], self._readers[1:], strict=True):
             if reader.take(1)[0].size:
                 raise self._ended_early(self._streams[0], stream)
+        self._note_missing_end_markers()
         report_progress(task, self._reads, 1.0)
+
+    def _note_missing_end_markers(self) -> None:
+        for stream in self._streams:
+            warning = (
+                f"{stream.name} has no BGZF end marker. bcl2fastq writes none; otherwise the file may be cut short."
+            )
+            if stream.lacks_end and warning not in self.warnings:
+                self.warnings.append(warning)
 
     def _lead(self, _: int) -> Mates:
         mates: Mates = self._readers[0].take()
@@ -140,13 +134,14 @@ class ReadFiles:
         stream = self._streams[file]
         earlier = stream.records
         (batch,) = self._readers[file].take(mates[0].size)
-        self._check_names(mates[0].rows(slice(batch.size)), batch, stream, earlier)
+        self._check_names(mates[0], batch, stream, earlier)
         if batch.size < mates[0].size:
             raise self._ended_early(stream, self._streams[0])
         return (*mates, batch)
 
     def _to_phred33(self, mates: Mates) -> Mates:
-        for batch, stream in zip(mates, self._streams, strict=True):
+        streams = [self._streams[0], *self._streams] if self.is_paired_in_one_file else self._streams
+        for batch, stream in zip(mates, streams, strict=True):
             places = ranges(batch.fields[:, QUALITIES], batch.fields[:, LENGTH])
             qualities = batch.data[places]
             if (qualities < _LOWEST_PHRED64).any():
@@ -155,7 +150,7 @@ class ReadFiles:
         return mates
 
     def _check_names(self, first: Batch, other: Batch, stream: Stream, earlier: int | None) -> None:
-        read = _first_out_of_step(first, other)
+        read = match_names(first, other)
         if read < 0:
             return
         cause = f"read {other.name(read)} is out of step with {first.name(read)} in {self._streams[0].name}"
@@ -167,3 +162,8 @@ class ReadFiles:
     def _ended_early(shorter: Stream, longer: Stream) -> InputError:
         cause = f"the file ends here, but {longer.name} goes on"
         return InputError(cause, _SAME_RUN, file=shorter.name, record=shorter.records + 1)
+
+
+def open_sample(paths: Sequence[PathName]) -> ReadFiles:
+    """Open a sample's reads, or its reads and their mates."""
+    return ReadFiles(paths, second_holds_mates=len(paths) > 1)

@@ -23,6 +23,12 @@ class RecordCutter:
 
     def take(self, count: int | None = None) -> tuple[Bytes, Ints]:
         """A buffer and the rows of its next `count` records, or of a chunk's worth. Fewer means the end."""
+        buffer, rows, size = self.look(count)
+        self._stream.advance(size, len(rows))
+        return buffer, rows
+
+    def look(self, count: int | None = None) -> tuple[Bytes, Ints, int]:
+        """What `take` would give, and how many bytes it would take."""
         stream = self._stream
         size = int(count * self._record_bytes * 1.02) + 64 if count else CHUNK_BYTES
         while True:
@@ -35,9 +41,8 @@ class RecordCutter:
             if found < len(rows) and stream.exhausted and used < filled:
                 raise InputError("the file ends in the middle of this record", RECOPY, file=stream.name, record=record)
             if found >= (count or 1) or stream.exhausted:
-                stream.advance(used, found)
                 self._record_bytes = used / found if found else self._record_bytes
-                return buffer, rows[:found]
+                return buffer, rows[:found], used
             if filled - used > MAX_RECORD_BYTES:
                 cause = f"the record is longer than the limit of {MAX_RECORD_BYTES >> 20} MiB"
                 raise InputError(cause, "Check that the file holds reads.", file=stream.name, record=record)

@@ -1,5 +1,6 @@
 """Training and mapping, from files to files."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from readwhence.errors import InputError
 from readwhence.formats.bam import printable
 from readwhence.formats.batch import Mates
 from readwhence.formats.platforms import platform_of
-from readwhence.formats.reads import ReadFiles, mate_files, sample_name
+from readwhence.formats.reads import mate_files, open_sample, sample_name
 from readwhence.formats.sam import writing_alignments
 from readwhence.formats.staging import PathName, staged_file
 from readwhence.hmm.kinds import DEFAULT_KIND, DEFAULT_MAX_ORDER, DEFAULT_MIN_COUNT
@@ -24,6 +25,8 @@ from readwhence.mapping.mapper import Mapper
 from readwhence.mapping.records import Layout, bam_records
 from readwhence.mapping.reference import Reference, prepare
 from readwhence.mapping.training import Training, files_of, given_or_learned, learn, take_sample
+
+log = logging.getLogger(__name__)
 
 SURE_GQ = 20
 
@@ -51,6 +54,11 @@ def _reference(database: Database, workers: Workers, genomes: Sequence[str]) -> 
     return prepare(database, workers, sorted({database.names.index(name) for name in genomes}) or None)
 
 
+def _log_warnings(warnings: Sequence[str]) -> None:
+    for warning in warnings:
+        log.warning("%s", warning)
+
+
 def train(
     db: Database | PathName,
     reads: PathName,
@@ -73,13 +81,14 @@ def train(
     )
     if alignments and kind == DEFAULT_KIND:
         raise InputError("only the paper's kinds start from alignments", "Choose one with --kind.")
-    with Workers(threads) as workers, ReadFiles(paths) as files:
+    with Workers(threads) as workers, open_sample(paths) as files:
         reference, start = _reference(database, workers, genomes), None
         if alignments:
             from readwhence.mapping import imported
 
             start = imported.read_paths(alignments, reference, max_reads)
         model = learn(reference, take_sample(files.preview(), max_reads), workers, training, start)
+    _log_warnings(files.warnings)
     if not model.training_reads:
         raise InputError("no read maps confidently, so there is nothing to learn", "Check the genomes.", file=reads)
     if output is not None:
@@ -106,7 +115,7 @@ def map_reads(
     """Write alignments as SAM, to standard output by default, or as BAM if `output` ends in .bam."""
     database, paths = open_database(db, threads), mate_files(reads, mates)
     inputs = [*paths, *files_of(database, model)]
-    with Workers(threads) as workers, ReadFiles(paths) as files:
+    with Workers(threads) as workers, open_sample(paths) as files:
         reference = _reference(database, workers, genomes)
         model = given_or_learned(model, kind, reference, files.preview(), workers)
         first = next(files.preview(), None)
@@ -136,5 +145,6 @@ def map_reads(
             for encoded, more in files.batches(workers, "Mapping", process):
                 writer.write(encoded)
                 counts += more.reshape(-1, 2)
+    _log_warnings(files.warnings)
     rows = [GenomeCount(name, int(row.sum()), int(row[1])) for name, row in zip(names, counts[1:], strict=True)]
     return MappingResult(int(counts.sum()), int(counts[1:].sum()), rows)

@@ -18,7 +18,7 @@ from readwhence.engine.arrays import Ints
 from readwhence.engine.workers import Step, Workers
 from readwhence.errors import InputError
 from readwhence.formats.batch import Mates
-from readwhence.formats.reads import ReadFiles
+from readwhence.formats.reads import ReadFiles, open_sample
 from readwhence.formats.staging import PathName
 from readwhence.formats.stream import STANDARD_STREAM, input_name, open_input
 from readwhence.hmm.kinds import DEFAULT_KIND
@@ -44,7 +44,7 @@ _MOST_DIVERGENCE = 0.001
 def _opened(file_sets: FileSets) -> Iterator[ReadFiles]:
     layouts = set()
     for paths in file_sets:
-        with ReadFiles(paths) as files:
+        with open_sample(paths) as files:
             layouts |= {len(mates) for mates in islice(files.preview(), 1)}
             if len(layouts) > 1:  # a table cannot show this of BAM files
                 raise InputError("the sample has both single and paired reads", "Name them apart.", file=paths[0])
