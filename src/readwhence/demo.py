@@ -7,7 +7,7 @@ from readwhence.engine.workers import Workers
 from readwhence.formats.fasta import write_fasta
 from readwhence.formats.staging import PathName, staged_folder
 from readwhence.mapping.database import open_database
-from readwhence.pipeline import POOL_RESULT_NAMES, Calling, RunResult, run_pool_into
+from readwhence.pipeline import Calling, RunResult, result_names, run_pool_into
 from readwhence.simulate.genomes import mutate, random_genome
 from readwhence.simulate.pools import simulate_pool
 
@@ -37,11 +37,8 @@ def run_demo(output: PathName, threads: int | None = None) -> RunResult:
     mixtures = {
         sample: {name: (genomes[name], share) for name, share in shares.items()} for sample, shares in _SAMPLES.items()
     }
-    is_earlier_demo = Path(output, "input", "genomes", f"{_REFERENCES[0]}.fasta").exists()
-    with (
-        staged_folder(output, ("input", *POOL_RESULT_NAMES), force=is_earlier_demo) as folder,
-        Workers(threads) as workers,
-    ):
+    names = ["input", *result_names(evidence=False, is_pool=True)]
+    with staged_folder(output, "demo", names, force=True) as folder, Workers(threads) as workers:
         references = folder / "input" / "genomes"
         references.mkdir(parents=True)
         for name in _REFERENCES:

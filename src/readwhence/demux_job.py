@@ -26,7 +26,8 @@ def demultiplex(
     endings = [".bam"] if settings.output_format == "bam" else [f"_{read}.fastq.gz" for read in READ_NAMES]
     reads = [sample + ending for sample in [*sheet.samples, UNDETERMINED] for ending in endings]
     names = [*reads, FASTQ_SHEET, QC_FOLDER, REPORT_NAME, SUMMARY_NAME]
-    with staged_folder(output, names, force=force, inputs=settings.inputs) as folder, Workers(threads) as workers:
+    staged = staged_folder(output, "demux", names, force=force, inputs=settings.inputs)
+    with staged as folder, Workers(threads) as workers:
         result = demultiplex_into(settings, folder, workers, sheet)
         write_for_other_tools(settings, folder, Path(output))
         write_report(folder)

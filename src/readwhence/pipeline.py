@@ -32,8 +32,6 @@ from readwhence.strains.results import SUMMARY_NAME, TABLE_NAME, Finding, Strain
 
 log = logging.getLogger(__name__)
 
-_RESULT_NAMES = (EVIDENCE_FOLDER, QC_FOLDER, REPORT_NAME, SUMMARY_NAME, TABLE_NAME)
-POOL_RESULT_NAMES = (READS_FOLDER, *_RESULT_NAMES)
 _SAMPLES_TRAINED_ON = 4
 
 
@@ -45,6 +43,12 @@ class RunResult:
     @property
     def findings(self) -> list[Finding]:
         return self.strains.findings
+
+
+def result_names(*, evidence: bool, is_pool: bool = False) -> list[str]:
+    """The entries of a folder of results. The last marks a finished run."""
+    optional = {READS_FOLDER: is_pool, EVIDENCE_FOLDER: evidence}
+    return [*(name for name in optional if optional[name]), QC_FOLDER, REPORT_NAME, SUMMARY_NAME, TABLE_NAME]
 
 
 class Calling:
@@ -95,7 +99,8 @@ def call_strains(
             if evidence:
                 raise InputError("evidence needs an output folder")
             return conclude([caller.call(name, [paths], workers, task="Mapping")], caller.model)
-        with staged_folder(output, _RESULT_NAMES, force=force, inputs=[*paths, *calling.inputs]) as folder:
+        names, inputs = result_names(evidence=evidence), [*paths, *calling.inputs]
+        with staged_folder(output, "strains", names, force=force, inputs=inputs) as folder:
             details = folder / EVIDENCE_FOLDER if evidence else None
             result = conclude([caller.call(name, [paths], workers, details, "Mapping")], caller.model)
             write_results(result, folder)
@@ -163,8 +168,8 @@ def run_pool(
 ) -> RunResult:
     """Demultiplex a pool, and call each sample's strains in the light of what leaks between samples."""
     calling = Calling(open_database(db, threads), model, kind, novel_distance, evidence)
-    inputs = [*settings.inputs, *calling.inputs]
-    with staged_folder(output, POOL_RESULT_NAMES, force=force, inputs=inputs) as folder, Workers(threads) as workers:
+    names, inputs = result_names(evidence=evidence, is_pool=True), [*settings.inputs, *calling.inputs]
+    with staged_folder(output, "run", names, force=force, inputs=inputs) as folder, Workers(threads) as workers:
         return run_pool_into(folder, Path(output), settings, calling, workers)
 
 
@@ -209,7 +214,8 @@ def run_samples(
             )
     calling = Calling(open_database(db, threads), model, kind, novel_distance, evidence)
     inputs = [samples, *(path for sets in listed.values() for paths in sets for path in paths), *calling.inputs]
-    with staged_folder(output, _RESULT_NAMES, force=force, inputs=inputs) as folder, Workers(threads) as workers:
+    staged = staged_folder(output, "run --samples", result_names(evidence=evidence), force=force, inputs=inputs)
+    with staged as folder, Workers(threads) as workers:
         calls, used = _call_samples(calling, listed, folder, workers)
         if hopping_rate is None:
             hopping_rate, warnings = rate_from_blanks(calls, blanks)

@@ -44,7 +44,7 @@ common = together(
     click.option("-q", "--quiet", is_flag=True, help="Print only warnings and errors."),
     _with_terminal,
 )
-force = click.option("--force", is_flag=True, help="Replace earlier results in the output folder.")
+force = click.option("--force", is_flag=True, help="Replace this command's earlier results in the output folder.")
 output_folder = together(
     click.option("-o", "--output", required=True, type=click.Path(file_okay=False), help="Folder for the results."),
     force,

@@ -91,7 +91,7 @@ def genome(
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise click.BadParameter("use letters, digits, _, . and -", param_hint="--name")
     names = ["sites.tsv", f"{name}.fasta"]
-    with staged_folder(output, names, force=force, inputs=[parent] if parent else []) as folder:
+    with staged_folder(output, "simulate genome", names, force=force, inputs=[parent] if parent else []) as folder:
         original = read_fasta(parent) if parent else random_genome(length, seed=seed, contigs=contigs, name=name)
         relative, sites = mutate(original, substitutions, indels, seed=seed)
         rows = ((original[contig].name, old, new, KINDS[kind]) for contig, old, new, kind in zip(*sites, strict=True))
@@ -126,7 +126,7 @@ def reads(genomes: tuple[str, ...], paired: bool, output: str, force: bool, **se
 
     files, mixture = _load(genomes)
     names = ["R1.fastq.gz", "R2.fastq.gz"][: 1 + paired]
-    with staged_folder(output, [*names, TRUTH], force=force, inputs=files) as folder:
+    with staged_folder(output, "simulate reads", [*names, TRUTH], force=force, inputs=files) as folder:
         truth = simulate_reads([folder / name for name in names], mixture, **settings)
         write_table(folder / TRUTH, Truth._fields, truth)
 
@@ -188,5 +188,5 @@ def pool(
         shares[sample] = share * loaded[major][1]
     mixtures |= {f"blank{number + 1}": {} for number in range(blanks)}
     outputs = [*(f"{role}.fastq.gz" for role in ("R1", "R2", "I1", "I2")), SHEET, TRUTH]
-    with staged_folder(output, outputs, force=force, inputs=files) as folder:
+    with staged_folder(output, "simulate pool", outputs, force=force, inputs=files) as folder:
         simulate_pool(folder, mixtures, shares=shares, **settings)

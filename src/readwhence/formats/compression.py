@@ -3,11 +3,22 @@
 import bz2
 import io
 import lzma
+import sys
+import zlib
 from collections.abc import Callable
 from functools import partial
 from typing import Any, BinaryIO, cast
 
+from isal import isal_zlib
 from xopen import xopen
+
+if sys.version_info >= (3, 14):
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError
+
+# What damaged data raises; data that is cut short raises EOFError.
+DECOMPRESSION_ERRORS: tuple[Any, ...] = (OSError, zlib.error, isal_zlib.error, lzma.LZMAError, ZstdError)
 
 _XZ_MAGIC, _BZIP2_MAGIC = b"\xfd7zXZ\0", b"BZh"
 _XZ_PADDING_UNIT = 4  # zero bytes may follow an xz stream, in multiples of this

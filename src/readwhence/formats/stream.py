@@ -1,31 +1,23 @@
 """An input file as a stream of decompressed bytes."""
 
 import io
-import lzma
 import os
 import stat
 import sys
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import numpy as np
-from isal import isal_zlib
 
 from readwhence.engine.arrays import SLACK, Bytes
 from readwhence.engine.lazy import lazy
 from readwhence.errors import InputError
 from readwhence.formats import bgzf
-from readwhence.formats.compression import decompressed
+from readwhence.formats.compression import DECOMPRESSION_ERRORS, decompressed
 from readwhence.formats.pipes import Pipe
 from readwhence.formats.staging import PathName, standard
-
-if sys.version_info >= (3, 14):
-    from compression.zstd import ZstdError
-else:
-    from backports.zstd import ZstdError
 
 STANDARD_STREAM = "-"
 RECOPY = "Copy or download the file again."
@@ -41,7 +33,7 @@ def decompressing(file: PathName, record: int | None = None) -> Iterator[None]:
         yield
     except EOFError as error:
         raise InputError("the compressed data is cut short", RECOPY, file=file, record=record) from error
-    except (OSError, zlib.error, isal_zlib.error, lzma.LZMAError, ZstdError) as error:  # type: ignore[misc]
+    except DECOMPRESSION_ERRORS as error:
         if getattr(error, "errno", None):
             raise
         raise InputError(f"the compressed data is damaged ({error})", RECOPY, file=file, record=record) from error

@@ -6,6 +6,7 @@ from pathlib import Path
 import jinja2
 
 from readwhence.errors import InputError
+from readwhence.formats.output_kinds import REPORT
 from readwhence.formats.staging import PathName, staged_file
 from readwhence.report import wording
 from readwhence.report.charts import MOST_MAPPED_BARCODES, all_charts
@@ -54,6 +55,6 @@ def write_report(folder: PathName) -> Path:
     except (LookupError, TypeError, ValueError, AttributeError, jinja2.UndefinedError) as error:
         raise InputError(f"a summary is damaged ({error})", "Run the analysis again.", file=folder) from error
     path = Path(folder, REPORT_NAME)
-    with staged_file(path) as file:
+    with staged_file(path, kind=REPORT) as file:
         file.write(page.encode(errors="replace"))  # a command line may hold bytes that are not UTF-8
     return path

@@ -11,7 +11,8 @@ from numpy.random import Generator
 from readwhence.engine.arrays import Bytes, Ints
 from readwhence.engine.dna import LETTERS, PHRED_OFFSET, decode
 from readwhence.errors import InputError
-from readwhence.formats.staging import PathName
+from readwhence.formats.output_kinds import SIMULATED_TRUTH
+from readwhence.formats.staging import PathName, require_replaceable
 from readwhence.formats.tables import write_table
 from readwhence.simulate.molecules import Library, Mixture, Molecules, label
 from readwhence.simulate.platforms import Platform
@@ -82,6 +83,13 @@ def _records(
     return [fastq(join(names, b" %d:N:0:" % number, *comment), *lines) for number, lines in numbered]
 
 
+def _require_own_tables(folder: Path) -> None:
+    """A simulated sheet looks like any other, so it is known by the truth table beside it."""
+    require_replaceable(folder / TRUTH, SIMULATED_TRUTH)
+    if not (folder / TRUTH).exists():
+        require_replaceable(folder / SHEET, "a sample sheet")
+
+
 def simulate_pool(
     folder: PathName,
     samples: Mapping[str, Mixture],
@@ -109,6 +117,7 @@ def simulate_pool(
         raise InputError(f"the design must be one of {DESIGNS}, and the indices in one of {PLACES}")
     if not 0 <= index_error <= _POOR_ERROR_RATE:
         raise InputError(f"the index error rate must be from 0 to {_POOR_ERROR_RATE:.3f}")
+    _require_own_tables(Path(folder))
     platform = Platform.checked("illumina", length, 1 + paired, insert, False)
     library = Library([*samples.values()], [(shares or {}).get(name, 1.0) for name in samples])
     barcodes = _assign_barcodes(np.random.default_rng([seed, 0, 1]), len(samples), design, index_length)

@@ -11,6 +11,7 @@ from readwhence.engine.arrays import Bytes, Ints
 from readwhence.engine.progress import report_progress
 from readwhence.engine.workers import Workers
 from readwhence.formats import bgzf
+from readwhence.formats.output_kinds import SIMULATED_READS
 from readwhence.formats.staging import PathName, staged_file
 from readwhence.simulate.molecules import Library, Molecules
 from readwhence.simulate.platforms import Platform
@@ -54,7 +55,7 @@ class Run(NamedTuple):
 
         reads, bases = np.zeros((2, len(library.components)))
         with ExitStack() as stack:
-            files = [stack.enter_context(staged_file(path)) for path in paths]
+            files = [stack.enter_context(staged_file(path, kind=SIMULATED_READS)) for path in paths]
             workers = stack.enter_context(Workers(threads))
             for molecules, texts in workers.map(chunk, range(0, self.reads, step)):
                 for file, text in zip(files, texts, strict=True):

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from readwhence.engine.cpus import usable_cpus
 from readwhence.errors import InputError
 from readwhence.formats.sheets import read_sheet
 from readwhence.formats.staging import PathName, staged_folder
-from readwhence.pipeline import POOL_RESULT_NAMES
+from readwhence.pipeline import result_names
 from readwhence.report.summaries import READS_FOLDER, read_summary
 from readwhence.strains.results import SUMMARY_NAME, Finding
 from readwhence.workflow.plan import LAUNCH, PLAN, RESULTS, Plan
@@ -24,6 +25,9 @@ from readwhence.workflow.plan import LAUNCH, PLAN, RESULTS, Plan
 log = logging.getLogger(__name__)
 
 WORK_FOLDER = "unfinished"
+# All that the launch, the Snakefile's jobs and Snakemake itself put in the work folder.
+_WORK_SUBFOLDERS = (".snakemake", "logs", "parts", "tallies", "calls", RESULTS)
+_WORK_FILES = ("pool.stamp", "references.stamp", "demux_model.json", "samples.json", "error_model.json", LAUNCH, PLAN)
 _HERE = Path(__file__).parent
 
 
@@ -39,7 +43,8 @@ def run_workflow(
         if not Path(path).is_file():
             raise InputError("jobs cannot share a pipe", "Give the workflow files, or use `run`.", file=path)
     samples, work = len(read_sheet(plan.settings.sheet).samples), output / WORK_FOLDER
-    with staged_folder(output, POOL_RESULT_NAMES, force=force, inputs=inputs) as folder:
+    names = result_names(evidence=plan.evidence, is_pool=True)
+    with staged_folder(output, "run", names, force=force, inputs=inputs) as folder:
         _write_plan(plan, work, force)
         _stamp(work / "pool.stamp", plan.settings.inputs)
         _stamp(work / "references.stamp", calling.inputs)
@@ -50,16 +55,32 @@ def run_workflow(
             "file_sets": len(plan.settings.files),
         }
         (work / LAUNCH).write_text(json.dumps(launch))
-        if _snakemake(work, options, slurm, threads) or not (work / RESULTS / POOL_RESULT_NAMES[-1]).exists():
+        if _snakemake(work, options, slurm, threads) or not (work / RESULTS / names[-1]).exists():
             remedy = f"The same command resumes it. The jobs' logs are in {work / 'logs'}."
             raise InputError("the workflow did not finish", remedy)
         for entry in list((work / RESULTS).iterdir()):
             entry.rename(folder / entry.name)
-    shutil.rmtree(work, ignore_errors=True)
+    _clear_away(work)
     strains = read_summary(output / SUMMARY_NAME)
     for warning in read_summary(output / READS_FOLDER / DEMUX_SUMMARY)["warnings"] + strains["warnings"]:
         log.warning("%s", warning)
     return [Finding(**finding) for finding in strains["findings"]]
+
+
+def _clear_away(work: Path) -> None:
+    for name in _WORK_SUBFOLDERS:
+        shutil.rmtree(work / name, ignore_errors=True)
+    with suppress(OSError):
+        for name in _WORK_FILES:
+            (work / name).unlink(missing_ok=True)
+        work.rmdir()  # stays if it holds anything of the user's
+
+
+def _holds_plan(work: Path) -> bool:
+    try:
+        return json.loads((work / PLAN).read_bytes()).keys() >= {"settings", "db", "output"}
+    except (OSError, ValueError, AttributeError):
+        return False
 
 
 def _stamp(stamp: Path, paths: Sequence[PathName]) -> None:
@@ -71,7 +92,7 @@ def _stamp(stamp: Path, paths: Sequence[PathName]) -> None:
 
 def _write_plan(plan: Plan, work: Path, force: bool) -> None:
     """Every job depends on the plan, so an unchanged one is left untouched, and a new one starts them all anew."""
-    if (work / PLAN).exists():
+    if _holds_plan(work):
         if (work / PLAN).read_text() == plan.to_text():
             return
         if not force:

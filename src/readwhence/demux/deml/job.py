@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import BinaryIO
 
 import numpy as np
 
@@ -24,11 +24,11 @@ from readwhence.demux.source import Source
 from readwhence.engine.progress import report_progress
 from readwhence.engine.workers import InTurn, Workers
 from readwhence.errors import InputError
-from readwhence.formats import bam, bgzf
+from readwhence.formats import bam, bgzf, output_kinds
 from readwhence.formats.bam_reader import BamReader
 from readwhence.formats.batch import LENGTH
 from readwhence.formats.sheets import ANY_LANE
-from readwhence.formats.staging import PathName, staged_file
+from readwhence.formats.staging import PathName, is_written_directly, staged_file, staged_folder
 from readwhence.formats.stream import Stream
 
 Counting = Callable[[IndexReads, Scores], None]
@@ -65,10 +65,7 @@ def run_deml(settings: DemlSettings, threads: int | None = None) -> Reports:
     scorer = Scorer(rows, settings.thresholds)
     reports, is_bam = Reports(scorer.samples, scorer.widths[0]), not settings.files.i1
     with ExitStack() as stack:
-        summary, error, rgval, ratio = (
-            stack.enter_context(staged_file(path, settings.inputs)) if path else None
-            for path in (settings.summary, settings.error, settings.rgval, settings.ratio)
-        )
+        summary, error, rgval, ratio = _stage_reports(settings, stack)
 
         def count(reads: IndexReads, scores: Scores) -> None:
             reports.count(reads, scores)
@@ -80,19 +77,37 @@ def run_deml(settings: DemlSettings, threads: int | None = None) -> Reports:
         if is_bam:
             _tag_bam(settings, scorer, descriptions, count, workers, stack)
         else:
-            _sort_fastq(settings, scorer, count, reports, workers)
+            _sort_fastq(settings, scorer, count, reports, workers, stack)
         if summary:
             summary.write(reports.summary(with_empty_rows=is_bam).encode())
         if error:
             error.write(reports.errors(settings.maxerr).encode())
+        for file in filter(None, (summary, error, rgval, ratio)):
+            file.flush()  # a full disk must show before the reads take their names
     return reports
+
+
+def _stage_reports(settings: DemlSettings, stack: ExitStack) -> list[BinaryIO | None]:
+    """The files of -s, -e, --rgval and --ratio."""
+    paths = [settings.summary, settings.error, settings.rgval, settings.ratio]
+    kinds = [output_kinds.DEML_SUMMARY, output_kinds.DEML_ERRORS, output_kinds.DEML_SCORES, output_kinds.DEML_SCORES]
+    outputs = paths if settings.files.i1 else [*paths, settings.output]
+    files = [Path(path).resolve() for path in outputs if path and path != "-" and not is_written_directly(Path(path))]
+    if repeated := [file for file in files if files.count(file) > 1]:
+        raise InputError("two outputs have this name", "Give each its own.", file=repeated[0])
+    return [
+        stack.enter_context(staged_file(path, settings.inputs, kind)) if path else None
+        for path, kind in zip(paths, kinds, strict=True)
+    ]
 
 
 def _layout(scorer: Scorer) -> Layout:
     return Layout(IN_FILES, ("+T", "+T", *(f"{width}B" if width else "" for width in scorer.widths)), scorer.widths)
 
 
-def _sort_fastq(settings: DemlSettings, scorer: Scorer, count: Counting, reports: Reports, workers: Workers) -> None:
+def _sort_fastq(
+    settings: DemlSettings, scorer: Scorer, count: Counting, reports: Reports, workers: Workers, stack: ExitStack
+) -> None:
     prefix, layout, present = Path(f"{settings.output}_"), _layout(scorer), list(settings.files.paths)
     if scorer.widths[1] and I2 not in present:
         raise InputError("the table has two indices, but the reads one", "Add -if2.", file=settings.index)
@@ -104,9 +119,10 @@ def _sort_fastq(settings: DemlSettings, scorer: Scorer, count: Counting, reports
         for ending in ("", ".fail")
         for read in present
     ]
-    inputs = {Path(path).resolve() for path in settings.inputs}
-    if doomed := [name for name in names if (prefix.parent / name).resolve() in inputs]:
-        raise InputError("the output would replace an input", "Choose another prefix.", file=doomed[0])
+    # As with deML, a second run needs no --force.
+    draft = stack.enter_context(
+        staged_folder(prefix.parent, "deml", names, force=True, inputs=settings.inputs, prefix=prefix.name)
+    )
 
     def sort(reads: Reads) -> tuple[IndexReads, Scores, list[Routed]]:
         indices = index_reads(reads, layout, ANY_LANE, settings.quality_offset)
@@ -120,13 +136,9 @@ def _sort_fastq(settings: DemlSettings, scorer: Scorer, count: Counting, reports
         count(*batch[:2])
         return batch[2]
 
-    with Source(settings.files) as source, TemporaryDirectory("", ".incomplete-", prefix.parent) as draft:
-        with Outputs([Path(draft, name) for name in names], workers) as outputs:
-            outputs.write(source.clusters(workers, sort, InTurn(counted), *outputs.packing))
-            used = np.flatnonzero(np.repeat(reports.counts.any(axis=1), 2 * len(present))).tolist()
-            outputs.finish(used)
-        for file in used:
-            Path(draft, names[file]).replace(prefix.parent / names[file])
+    with Source(settings.files) as source, Outputs([draft / name for name in names], workers) as outputs:
+        outputs.write(source.clusters(workers, sort, InTurn(counted), *outputs.packing))
+        outputs.finish(np.flatnonzero(np.repeat(reports.counts.any(axis=1), 2 * len(present))).tolist())
 
 
 def _header(earlier: bam.Header, descriptions: dict[str, str]) -> bam.Header:
@@ -141,7 +153,9 @@ def _header(earlier: bam.Header, descriptions: dict[str, str]) -> bam.Header:
         for line in earlier.lines("@")
         if not line.startswith("@PG") and not (line.startswith("@RG") and ours & set(line.split("\t")))
     ]
-    return earlier._replace(text="\n".join([*kept, *groups, *bam.program_lines(earlier), ""]))
+    programs = bam.program_lines(earlier)
+    programs[-1] += output_kinds.DEML_PROGRAM_FIELD
+    return earlier._replace(text="\n".join([*kept, *groups, *programs, ""]))
 
 
 def _cluster_indices(settings: DemlSettings, layout: Layout, chunk: Chunk) -> IndexReads:
@@ -183,7 +197,7 @@ def _tag_bam(
         scores = scorer.score(indices)
         return indices, scores, bgzf.compress(tagged(chunk, scores, groups, not settings.nofail), level)
 
-    out = stack.enter_context(staged_file(settings.output, settings.inputs))
+    out = stack.enter_context(staged_file(settings.output, settings.inputs, output_kinds.DEML_BAM))
     out.write(bgzf.compress(_header(reader.header, descriptions).encode(), level))
     for indices, scores, blocks in workers.map(tag, chunks(reader)):
         count(indices, scores)
