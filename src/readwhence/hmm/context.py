@@ -4,7 +4,8 @@ Rates are conditioned on the read, so they may use its qualities and homopolymer
 P(window | read) / P(window) equals P(read | window) / P(read): scores compare across genomes.
 """
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -20,6 +21,7 @@ ALTERNATIVES = np.array([1, 2, 1, 1, 3])  # how many different genome sequences 
 
 MAX_RATE = 0.2
 _LEAST_COST = 0.1
+_READ_LENGTH = 150  # over which one variant is spread; only its logarithm matters
 _DIFFERENCE_SHARES = np.array([[0.5, 0.5, 0, 0, 0], [0, 0, 0.5, 0.125, 0.375]])  # of substitutions; of indels
 
 
@@ -45,6 +47,21 @@ class ContextModel:
     # What clipping an end costs, in nats, beyond what its bases would have earned.
     clip_start: float = 7.0
     clip_end: float = 6.0
+
+    def at_variant(self) -> "ContextModel":
+        """The model for the ends of a read that is known to cross a variant, somewhere along it.
+
+        At each base, that may be a substitution, or an indel. Too few bases follow an indel near the end to tell
+        its length, so it counts as a clip, and gaps are left with the rates of sequencing errors.
+        """
+        clip = math.log(_READ_LENGTH)
+        return replace(
+            self,
+            substitution_divergence=max(self.substitution_divergence, 1 / _READ_LENGTH),
+            indel_divergence=0.0,
+            clip_start=min(self.clip_start, clip),
+            clip_end=min(self.clip_end, clip),
+        )
 
     def costs(self) -> Costs:
         divergence = np.array([self.substitution_divergence, self.indel_divergence]) @ _DIFFERENCE_SHARES

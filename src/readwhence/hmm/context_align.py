@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from readwhence.engine.arrays import Bytes, Ints
+from readwhence.engine.arrays import Bytes, Ints, int64
 from readwhence.engine.dna import N
 from readwhence.engine.jit import helper, inline
 from readwhence.engine.memory import trailing_zeros
@@ -65,6 +65,24 @@ def _substitution(costs: Costs, context: int, base: int, genome: Vector) -> Vect
     mismatch = select(difference == _TRANSITION_BITS, cost[TRANSITION], cost[TRANSVERSION])
     unknown = select(genome > OUTSIDE - 1, np.uint16(_IMPOSSIBLE), cost[GAIN])
     return select(genome > N - 1, unknown, select(difference == 0, 0, mismatch))
+
+
+@inline
+def substitution_cost(costs: Costs, read: Read, row: int, genome_base: int) -> int:
+    return largest(_substitution(costs, read.contexts[row], read.codes[row], splat(np.uint16(genome_base), 1)))
+
+
+@inline
+def gap_score(costs: Costs, read: Read, row: int, genome_base: int, state: int, length: int) -> int:
+    """What a gap adds to a path's score. `row` and `genome_base` are the first that the path before it has not used."""
+    if state == DELETE:
+        opening = DELETE_SAME if genome_base == read.codes[row - 1] else DELETE_OTHER
+        return -int64(costs.table[read.contexts[row - 1], opening]) - (length - 1) * costs.delete_extend
+    score = 0
+    for at in range(row, row + length):
+        cost = costs.table[read.contexts[at]]
+        score += int64(cost[GAIN]) - int64(cost[INSERT_OPEN if at == row else INSERT_EXTEND])
+    return score
 
 
 @helper
@@ -205,8 +223,7 @@ def gapless_cost(
         while differing:
             row = at + trailing_zeros(differing)
             differing &= differing - 1
-            letter = splat(np.uint16(genome[place + row]), 1)
-            total += largest(_substitution(costs, read.contexts[row], read.codes[row], letter))
+            total += substitution_cost(costs, read, row, genome[place + row])
             if total >= limit:
                 return limit
     return total

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from readwhence.engine.arrays import Bytes, Ints, int64
+from readwhence.engine.arrays import Bytes, Flags, Ints, int64
 from readwhence.engine.jit import helper, inline
 from readwhence.engine.memory import prefetch
 from readwhence.mapping.reference import STRAND_END, STRAND_GENOME, STRAND_START, Seeds, Strands, strand_at
@@ -27,6 +27,7 @@ NONE = -1
 SCORE, BEFORE, CHAIN_NUMBER, ANCHOR_COUNT = range(4)  # columns of Chains.links
 
 _ROW_BITS = 31
+_SPARE_ANCHORS = 2048  # in each genome, for a read's repeats
 _LOOK_BACK, _LONGEST_LINK = 24, 5000
 _MOST_DRIFT, _DRIFT_ONE_IN = 24, 7  # a larger jump between anchors would leave the wide band
 
@@ -39,11 +40,14 @@ class Chains(NamedTuple):
     spare: Ints
     links: Ints  # int32 [anchor, column]
     chains: Ints  # of CHAIN
-    heads: Ints  # [genome]: its first chain
+    heads: Ints  # [genome]: its first chain; once a fragment's reads are aligned, its first hit
+    most_anchors: int  # of one read; further seeds are passed over
+    needs_room: Flags  # one item: whether a read had more anchors than fit. The batch is then placed again.
 
 
-def room_for_chains(longest_read: int, genomes: int) -> Chains:
-    anchors = (longest_read + 2048) * genomes
+def room_for_chains(longest_read: int, genomes: int, anchors: int) -> Chains:
+    most_anchors = (longest_read + _SPARE_ANCHORS) * genomes
+    anchors = min(anchors, most_anchors)
     return Chains(
         np.empty((longest_read + 64, 3), np.int64),
         np.empty(anchors, np.int64),
@@ -51,6 +55,8 @@ def room_for_chains(longest_read: int, genomes: int) -> Chains:
         np.empty((anchors, 4), np.int32),
         np.empty(anchors, CHAIN),
         np.empty(genomes, np.int64),
+        most_anchors,
+        np.zeros(1, np.bool_),
     )
 
 
@@ -82,9 +88,9 @@ def pick_words(
 
 
 @inline
-def _look_up(seeds: Seeds, places: int, words: Ints, anchors: Ints, thin_repeats: bool) -> tuple[int, int]:
+def _look_up(seeds: Seeds, places: int, words: Ints, scratch: Chains, thin_repeats: bool) -> tuple[int, int]:
     """List anchors, and count them and the repeated seeds. Those are passed over or, if `thin_repeats`, sampled."""
-    count = repeats = 0
+    anchors, count, repeats = scratch.anchors, 0, 0
     for word in words:
         bucket = word[0] >> seeds.shift
         first, end = int64(seeds.buckets[bucket]), int64(seeds.buckets[bucket + 1])
@@ -93,7 +99,10 @@ def _look_up(seeds: Seeds, places: int, words: Ints, anchors: Ints, thin_repeats
             first, end = (middle, end) if int64(seeds.entries[middle] >> np.uint64(32)) < word[0] else (first, middle)
         step = (end - first) // seeds.most_hits + 1
         repeats += step > 1
-        if (step > 1 and not thin_repeats) or count + (end - first) // step + 1 >= len(anchors):
+        if step > 1 and not thin_repeats:
+            continue
+        if count + (end - first) // step + 1 >= len(anchors):
+            scratch.needs_room[0] |= len(anchors) < scratch.most_anchors
             continue
         for index in range(first, end, step):
             entry = seeds.entries[np.uint64(index)]
@@ -152,7 +161,7 @@ def find_chains(
     for word in words:
         prefetch(seeds.entries, seeds.buckets[word[0] >> seeds.shift])
     while True:
-        count, repeats = _look_up(seeds, len(strands.bases), words, scratch.anchors, thin_repeats)
+        count, repeats = _look_up(seeds, len(strands.bases), words, scratch, thin_repeats)
         if count or thin_repeats:
             break
         thin_repeats = True

@@ -22,6 +22,7 @@ from readwhence.mapping.hits import (
     Aligner,
     Hits,
     length_of_read,
+    list_by_genome,
     overhang,
 )
 from readwhence.mapping.loci import weigh_loci
@@ -117,25 +118,26 @@ def place_fragments(
     _, mates, genomes = verdicts.primaries.shape
     for fragment in range(len(verdicts.table)):
         verdict, primaries, first_read = verdicts.table[fragment], verdicts.primaries[fragment], fragment * mates
-        first_hit = verdict.first_hit = hits.state[FIRST_OF_READ] = hits.state[HIT_COUNT]
+        verdict.first_hit = hits.state[FIRST_OF_READ] = hits.state[HIT_COUNT]
         for mate in range(mates):
             place_read(aligner, reads, strands, seeds, scratch, hits, first_read + mate, primaries[mate])
         if mates == 2:
             rescue_mates(aligner, reads, strands, inserts, scratch, hits, first_read, primaries)
-        if hits.state[OVERFLOWED]:
+        if hits.state[OVERFLOWED] or scratch.needs_room[0]:
             return
         verdict.end_hit, salt = hits.state[HIT_COUNT], 0
         for context in reads.contexts[reads.bounds[first_read, 0] : reads.bounds[first_read, 1]][:24]:
             salt = salt * 31 + context
+        list_by_genome(hits, scratch.heads)
         for genome in range(genomes):
             found = 0
             for mate in range(mates):
-                chosen[mate] = max(primaries[mate, genome] - first_hit, NONE)
+                chosen[mate] = primaries[mate, genome]
                 found += chosen[mate] != NONE
             fit = copies = 0.0
             if found:
-                fit, copies = weigh_loci(strands, inserts, hits.table[first_hit : verdict.end_hit], salt, chosen)
+                fit, copies = weigh_loci(strands, inserts, hits.table, scratch.heads[genome], salt, chosen)
             verdicts.fits[fragment, genome], verdicts.copies[fragment, genome] = fit, copies
             for mate in range(mates):
-                primaries[mate, genome] = NONE if chosen[mate] == NONE else first_hit + chosen[mate]
+                primaries[mate, genome] = chosen[mate]
         _judge(reads, strands, inserts, hits, verdicts, fragment)

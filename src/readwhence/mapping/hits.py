@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from readwhence.engine.arrays import Floats, Ints, Record
+from readwhence.engine.arrays import Floats, Ints, Record, int64
 from readwhence.engine.jit import helper, inline
+from readwhence.engine.memory import peek
 from readwhence.engine.text import same_bytes
 from readwhence.engine.vectors import splat
 from readwhence.hmm import context_align, paper_align
@@ -20,6 +21,8 @@ NARROW, WIDE = 16, 64  # lanes in a band
 _NARROW_ROWS, _NARROW_DRIFT = 640, 8
 _NEAR_END = 20  # errors can stop a path this far short of a contig's end
 _REACH = 1000  # rows aligned beyond a chain's ends
+_SLOTS_PER_GENOME = 16
+_HASH_MIXER = 0x2545F4914F6CDD1D
 
 # A hit's role in its genome. A rival is another locus for the primary's rows.
 DISCARDED, RIVAL, PRIMARY, SUPPLEMENTARY = range(4)
@@ -43,6 +46,8 @@ HIT = np.dtype(
         ("read", np.int32),
         ("strand", np.int32),
         ("genome", np.int32),
+        ("next_with_hash", np.int32),  # an earlier aligned hit in the same slot of Hits.by_window, or NONE
+        ("next_in_genome", np.int32),  # the fragment's next hit in this genome, or NONE: see `list_by_genome`
         ("role", np.int8),
         ("is_crowded", np.bool_),
         ("quality", np.int16),  # MAPQ
@@ -57,6 +62,7 @@ class Hits(NamedTuple):
     table: Ints  # of HIT
     steps: Ints  # uint32
     state: Ints
+    by_window: Ints  # int32, a power of two in size: the last hit aligned to a window with each hash
 
 
 class Aligner(NamedTuple):
@@ -85,6 +91,22 @@ def make_aligner(costs: Costs, paper: Tables, longest_read: int) -> Aligner:
     matrix = Matrix(np.empty(rows * STATES * WIDE, np.uint16), np.empty(rows, np.int32))
     bands = np.arange(rows, dtype=np.int32), np.empty(rows, np.int32)
     return Aligner(costs, paper, matrix, np.empty(2 * WIDE * STATES * 3), *bands)
+
+
+def room_for_hits(hits: int, steps: int, genomes: int) -> Hits:
+    slots = np.full(_SLOTS_PER_GENOME << genomes.bit_length(), NONE, np.int32)
+    return Hits(np.empty(hits, HIT), np.empty(steps, np.uint32), np.zeros(4, np.int64), slots)
+
+
+@inline
+def list_by_genome(hits: Hits, heads: Ints) -> None:
+    """Link the present fragment's hits that have a role, in order. `heads` gets the first of each genome."""
+    for genome in range(len(heads)):
+        heads[genome] = NONE
+    for number in range(hits.state[HIT_COUNT] - 1, hits.state[FIRST_OF_READ] - 1, -1):
+        hit = hits.table[number]
+        if hit.role != DISCARDED:
+            hit.next_in_genome, heads[hit.genome] = heads[hit.genome], number
 
 
 @inline
@@ -128,9 +150,18 @@ def _bend_band(scratch: Chains, candidate: Candidate, band: Ints) -> int:
 
 
 @inline
-def _copy_of(hits: Hits, strands: Strands, hit: Record) -> int:
+def _window_slot(hits: Hits, strands: Strands, hit: Record) -> int:
+    mixed = 0
+    for at in range(hit.window, hit.window + hit.window_size - 7, 8):
+        mixed = mixed * 33 + peek(strands.bases, at, np.int64)
+    return (mixed ^ mixed >> 32) * _HASH_MIXER >> 32 & len(hits.by_window) - 1
+
+
+@inline
+def _copy_of(hits: Hits, strands: Strands, hit: Record, slot: int) -> int:
     """An earlier hit of the same rows on the same bases, or NONE."""
-    for number in range(hits.state[FIRST_OF_READ], hits.state[HIT_COUNT]):
+    number = int64(hits.by_window[slot])
+    while number >= hits.state[FIRST_OF_READ]:
         other = hits.table[number]
         if (
             other.window_size == hit.window_size
@@ -139,6 +170,7 @@ def _copy_of(hits: Hits, strands: Strands, hit: Record) -> int:
             and same_bytes(strands.bases, other.window, strands.bases, hit.window, hit.window_size)
         ):
             return number
+        number = int64(other.next_with_hash)
     return NONE
 
 
@@ -236,7 +268,8 @@ def add_hit(aligner: Aligner, reads: Reads, strands: Strands, scratch: Chains, h
         offset = band[first_row]
         hit.read, hit.window_first_row, hit.window_end_row = candidate.read, first_row, end_row
         hit.window, hit.window_size = centre + offset - width // 2, band[end_row - 1] - offset + width
-        twin = _copy_of(hits, strands, hit)
+        slot = _window_slot(hits, strands, hit)
+        twin = _copy_of(hits, strands, hit, slot)
         if twin != NONE:
             moved = hit.window - hits.table[twin].window
             hits.table[number] = hits.table[twin]
@@ -252,6 +285,7 @@ def add_hit(aligner: Aligner, reads: Reads, strands: Strands, scratch: Chains, h
             or width == WIDE
         ):
             hits.state[STEP_COUNT] += hit.steps
+            hit.next_with_hash, hits.by_window[slot] = hits.by_window[slot], number
             break
         width = WIDE
     hit.strand, hit.genome, hit.role, hit.quality = candidate.strand, strand[STRAND_GENOME], DISCARDED, 0

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -13,7 +15,6 @@ from readwhence.formats.fastq import batch_of
 from readwhence.formats.staging import PathName
 from readwhence.hmm.kinds import DEFAULT_KIND
 from readwhence.hmm.model import Model
-from readwhence.mapping.chains import NONE
 from readwhence.mapping.database import Database, open_database
 from readwhence.mapping.header import contig_names
 from readwhence.mapping.hits import HIT
@@ -62,15 +63,9 @@ def map_sequences(
     with Workers(threads) as workers:
         reference = prepare(open_database(db, threads), workers)
         mapper = Mapper(reference, given_or_learned(model, kind, reference, map(batch, parts), workers))
-
-        def place(mates: Mates) -> tuple[Array, Array]:
-            placed = mapper.place(mates)
-            best, hits = placed.best_hits()[:, 0], np.zeros(mates[0].size, HIT)
-            hits[best != NONE] = placed.hits.table[best[best != NONE]]
-            return hits, placed.verdicts.table["quality"]
-
-        results = [(np.zeros(0, HIT), np.zeros(0, np.float32)), *workers.line(parts, batch, place)]
-    hits, gq = map(np.concatenate, zip(*results, strict=True))
+        placed = list(chain.from_iterable(workers.line(parts, batch, partial(mapper.best_alignments, clip_ends=True))))
+    hits = np.concatenate([np.zeros(0, HIT), *(part.hits[:, 0] for part in placed)])
+    gq = np.concatenate([np.zeros(0, np.float32), *(part.gq for part in placed)])
     strands, is_mapped = reference.strands, hits["end"] > 0
     is_reverse = hits["strand"] >= len(reference.contigs)
     contigs = np.where(is_reverse, len(strands.table) - 1 - hits["strand"], hits["strand"])

@@ -1,22 +1,39 @@
 """The mapper: a reference and a model, applied to one batch at a time from any thread."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from readwhence.engine.arrays import Ints
+from readwhence.engine.arrays import Floats, Ints, ranges, starts_of
 from readwhence.engine.jit import kernel
+from readwhence.engine.lazy import lazy
 from readwhence.errors import InputError
 from readwhence.formats.batch import BASES, LENGTH, QUALITIES, Batch, Mates
+from readwhence.hmm.context_align import Costs
 from readwhence.hmm.model import Model
 from readwhence.hmm.paper import UNUSED_TABLES
 from readwhence.hmm.reads import Reads, encode_read, room_for
 from readwhence.mapping.chains import NONE, room_for_chains
+from readwhence.mapping.ends import clip_doubtful_ends
 from readwhence.mapping.fragments import VERDICT, Verdicts, place_fragments
-from readwhence.mapping.hits import HIT, HIT_COUNT, OVERFLOWED, STEP_COUNT, Hits, make_aligner
+from readwhence.mapping.hits import HIT, HIT_COUNT, OVERFLOWED, STEP_COUNT, Hits, make_aligner, room_for_hits
 from readwhence.mapping.reference import Reference
 
 MAX_READ_LENGTH = 5_000_000
+
+_ALIGNMENTS_AT_ONCE = 1 << 18  # reads times genomes; each takes some 120 bytes
+_FIRST_ANCHOR_ROOM, _SPARE_HITS = 1 << 18, 8192
+_GROWTH = 4
+
+
+class BestAlignments(NamedTuple):
+    """Each read's primary hit in its fragment's likeliest genome."""
+
+    reads: Reads
+    hits: Ints  # of HIT, [fragment, mate]; all zeros for a read that is unmapped
+    steps: Ints  # of those hits
+    gq: Floats  # [fragment]
 
 
 class Placed(NamedTuple):
@@ -28,6 +45,15 @@ class Placed(NamedTuple):
         """[fragment, mate]: the primary in the likeliest genome, or NONE."""
         genomes = self.verdicts.table["genome"]
         return np.where(genomes[:, None] == NONE, NONE, self.verdicts.primaries[np.arange(len(genomes)), :, genomes])
+
+    def best_alignments(self) -> BestAlignments:
+        numbers = self.best_hits()
+        best = self.hits.table[numbers[numbers != NONE]]
+        steps = self.hits.steps[ranges(best["first_step"], best["steps"])]
+        best["first_step"] = starts_of(best["steps"])[:-1]
+        hits = np.zeros(numbers.shape, HIT)
+        hits[numbers != NONE] = best
+        return BestAlignments(self.reads, hits, steps, self.verdicts.table["quality"])
 
 
 @kernel
@@ -52,21 +78,28 @@ class Mapper:
     def __init__(self, reference: Reference, model: Model) -> None:
         self.reference, self.model = reference, model
         self._tables = model.context.costs(), model.paper.tables() if model.paper else UNUSED_TABLES
+        self._anchor_room = _FIRST_ANCHOR_ROOM  # grows as reads need it; results do not depend on it
 
-    def place(self, mates: Mates) -> Placed:
+    @lazy
+    def _end_costs(self) -> Costs:
+        return self.model.context.at_variant().costs()
+
+    def place(self, mates: Mates, *, clip_ends: bool = False) -> Placed:
+        """Align a batch to every genome. Memory grows with reads times genomes: see `parts`."""
         reads, reference = encode(mates), self.reference
         fragments, genomes = mates[0].size, len(reference.genomes)
         longest = int(np.diff(reads.bounds).max(initial=0))
-        aligner, chains = make_aligner(*self._tables, longest), room_for_chains(longest, genomes)
+        aligner = make_aligner(*self._tables, longest)
         verdicts = Verdicts(
             np.empty(fragments, VERDICT),
             np.empty((fragments, genomes)),
             np.empty((fragments, genomes)),
             np.empty((fragments, len(mates), genomes), np.int32),
         )
-        hit_room, step_room = (2 * len(reads.bounds) + 1024) * (genomes + 1), len(reads.codes) + 4 * longest
+        hit_room, step_room = 2 * len(reads.bounds) * (genomes + 1) + _SPARE_HITS, len(reads.codes) + 4 * longest
         while True:
-            hits = Hits(np.empty(hit_room, HIT), np.empty(step_room, np.uint32), np.zeros(4, np.int64))
+            hits = room_for_hits(hit_room, step_room, genomes)
+            chains = room_for_chains(longest, genomes, self._anchor_room)
             place_fragments(
                 aligner,
                 reads,
@@ -78,7 +111,28 @@ class Mapper:
                 verdicts,
                 np.empty(len(mates), np.int64),
             )
+            if chains.needs_room[0]:
+                self._anchor_room = max(self._anchor_room, _GROWTH * len(chains.anchors))
+                continue
+            if clip_ends and not hits.state[OVERFLOWED]:
+                clip_doubtful_ends(self._end_costs, reads, reference.strands, hits, verdicts)
             if not hits.state[OVERFLOWED]:
                 table, steps = hits.table[: hits.state[HIT_COUNT]], hits.steps[: hits.state[STEP_COUNT]]
-                return Placed(reads, Hits(table, steps, hits.state), verdicts)
-            hit_room, step_room = 4 * hit_room, 4 * step_room
+                return Placed(reads, hits._replace(table=table, steps=steps), verdicts)
+            if hits.state[HIT_COUNT] == hit_room:
+                hit_room *= _GROWTH
+            else:
+                step_room *= _GROWTH
+
+    def parts(self, mates: Mates) -> Iterator[Mates]:
+        """A batch, cut so that placing one part takes the same memory however many genomes there are."""
+        size = max(_ALIGNMENTS_AT_ONCE // (len(self.reference.genomes) * len(mates)), 1)
+        if mates[0].size <= size:
+            yield mates
+            return
+        for start in range(0, mates[0].size, size):
+            yield tuple(batch.rows(slice(start, start + size)) for batch in mates)
+
+    def best_alignments(self, mates: Mates, *, clip_ends: bool = False) -> list[BestAlignments]:
+        """For each part of a batch, only what concerns the likeliest genomes."""
+        return [self.place(part, clip_ends=clip_ends).best_alignments() for part in self.parts(mates)]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from readwhence.engine.arrays import Ints, Record
+from readwhence.engine.arrays import Ints, Record, int64
 from readwhence.engine.jit import inline
 from readwhence.engine.memory import count_ones
 from readwhence.engine.vectors import bits, load
@@ -12,8 +12,6 @@ from readwhence.hmm.model import Inserts
 from readwhence.hmm.reads import Reads
 from readwhence.mapping.chains import NONE, Chains
 from readwhence.mapping.hits import (
-    FIRST_OF_READ,
-    HIT_COUNT,
     PRIMARY,
     RIVAL,
     Aligner,
@@ -21,6 +19,7 @@ from readwhence.mapping.hits import (
     Hits,
     add_hit,
     length_of_read,
+    list_by_genome,
 )
 from readwhence.mapping.pieces import LEAST_FIT
 from readwhence.mapping.reference import STRAND_END, STRAND_START, Strands
@@ -96,6 +95,7 @@ def rescue_mates(
     primaries: Ints,
 ) -> None:
     """Look for a mate beside each primary that has none there."""
+    list_by_genome(hits, scratch.heads)
     for genome in range(primaries.shape[1]):
         for mate in range(2):
             primary, other = primaries[mate, genome], primaries[1 - mate, genome]
@@ -103,8 +103,11 @@ def rescue_mates(
                 continue
             placed, read = hits.table[primary], first_read + 1 - mate
             is_paired = other != NONE and pairing_cost(strands, inserts, placed, hits.table[other]) < UNPAIRED_COST
-            for hit in hits.table[hits.state[FIRST_OF_READ] : 0 if is_paired else hits.state[HIT_COUNT]]:
-                is_paired |= is_locus(hit, read) and pairing_cost(strands, inserts, placed, hit) < UNPAIRED_COST
+            number = scratch.heads[genome]
+            while number != NONE and not is_paired:
+                hit = hits.table[number]
+                is_paired = is_locus(hit, read) and pairing_cost(strands, inserts, placed, hit) < UNPAIRED_COST
+                number = int64(hit.next_in_genome)
             if is_paired or placed.fit < LEAST_FIT:
                 continue
             number = add_hit(

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +20,8 @@ from readwhence.hmm.model_file import load_model
 from readwhence.hmm.paper import PaperModel
 from readwhence.hmm.paths import END_ROW, FIRST_ROW, FIRST_STEP, READ, Paths
 from readwhence.hmm.reads import Reads
-from readwhence.mapping.chains import NONE
 from readwhence.mapping.database import Database
-from readwhence.mapping.mapper import Mapper, Placed
+from readwhence.mapping.mapper import BestAlignments, Mapper
 from readwhence.mapping.pairs import LONGEST_INSERT
 from readwhence.mapping.reference import Reference
 
@@ -61,30 +61,27 @@ def take_sample(batches: Iterable[Mates], max_reads: int | None = None) -> list[
     return sample
 
 
-def _paths(batches: list[Placed], reference: Reference) -> tuple[Paths, Floats]:
+def _paths(batches: list[BestAlignments], reference: Reference) -> tuple[Paths, Floats]:
     """The confidently placed reads of all the batches, and their fits."""
     columns = ("read", "first_row", "end_row", "start", "end", "first_step", "steps")
     tables, fits, reads, steps = [], [], 0, 0
     for placed in batches:
-        numbers = placed.best_hits().ravel()
-        hits = placed.hits.table[numbers[numbers != NONE]]
-        hits = hits[hits["quality"] >= CONFIDENT_MAPQ]
+        hits = placed.hits[placed.hits["quality"] >= CONFIDENT_MAPQ]
         tables.append(np.column_stack([hits[name] for name in columns]))
         tables[-1][:, [READ, FIRST_STEP]] += reads, steps
         fits.append(hits["fit"])
-        reads, steps = reads + len(placed.reads.bounds), steps + len(placed.hits.steps)
+        reads, steps = reads + len(placed.reads.bounds), steps + len(placed.steps)
     codes, contexts, bounds = zip(*(placed.reads for placed in batches), strict=True)
     bounds = tuple(part + start for part, start in zip(bounds, starts_of([len(part) for part in codes]), strict=False))
     joined = Reads(*map(np.concatenate, (codes, contexts, bounds)))
-    all_steps = np.concatenate([placed.hits.steps for placed in batches])
+    all_steps = np.concatenate([placed.steps for placed in batches])
     return Paths(joined, reference.strands.bases, all_steps, np.concatenate(tables)), np.concatenate(fits)
 
 
-def _learn_inserts(batches: list[Placed], reference: Reference, otherwise: Inserts) -> Inserts:
+def _learn_inserts(batches: list[BestAlignments], reference: Reference, otherwise: Inserts) -> Inserts:
     sizes = []
     for placed in batches:
-        pairs = placed.best_hits()
-        first, second = (placed.hits.table[numbers] for numbers in pairs[(pairs != NONE).all(axis=1)].T)
+        first, second = placed.hits[(placed.hits["steps"] > 0).all(axis=1)].T
         facing = first["strand"] + second["strand"] == len(reference.strands.table) - 1
         sizes.append((len(reference.strands.bases) - first["start"] - second["start"])[facing])
     seen = np.concatenate(sizes)
@@ -99,11 +96,11 @@ class _Trainer:
     def __init__(self, reference: Reference, sample: list[Mates], workers: Workers) -> None:
         self._reference, self._sample, self._workers = reference, sample, workers
 
-    def _place(self, model: Model, one_in: int = 1) -> list[Placed]:
+    def _place(self, model: Model, one_in: int = 1) -> list[BestAlignments]:
         step = min(one_in, sum(map(count_bases, self._sample)) // _FEW_BASES + 1)
         parts = (slice(0, None, 2 * step), slice(step, None, 2 * step))  # halves, to keep two threads busy
         pieces = [tuple(batch.rows(part) for batch in mates) for mates in self._sample for part in parts]
-        return list(self._workers.map(Mapper(self._reference, model).place, pieces))
+        return list(chain.from_iterable(self._workers.map(Mapper(self._reference, model).best_alignments, pieces)))
 
     def context(self) -> tuple[Model, Paths]:
         model = Model()
