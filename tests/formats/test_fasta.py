@@ -1,10 +1,13 @@
+import bz2
 import gzip
+import lzma
 
 import dnaio
 import pytest
+from mapping.samples import genbank
 
 from readwhence.errors import InputError
-from readwhence.formats.fasta import genome_files, genome_name, read_fasta, write_fasta
+from readwhence.formats.fasta import genome_name, read_fasta, write_fasta
 from readwhence.simulate.genomes import random_genome
 
 TEXT = b">one first\nACGTN\nRYAC\n>two\nGGCC\n"
@@ -72,9 +75,29 @@ def test_names_lose_only_their_suffixes(name, suffix):
     assert genome_name(f"folder/{name}{suffix}") == name
 
 
-def test_folders(tmp_path):
-    with pytest.raises(InputError, match="no FASTA file"):
-        genome_files([tmp_path])
-    for name in ["b.fna.gz", "a.fa", "a.fa.fai", "._a.fa", "README.md"]:
-        (tmp_path / name).touch()
-    assert [file.name for file in genome_files([tmp_path])] == ["a.fa", "b.fna.gz"]
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+def test_genbank_gives_what_its_fasta_does(tmp_path, compress):
+    contigs = {"NC_1.1": "ACGTN" * 31, "NC_2.4": "GGRCC"}
+    (path := tmp_path / "genome.gb").write_bytes(compress(genbank(contigs).encode()))
+    assert plain(read_fasta(path)) == list(contigs.items())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("gtac\n//\n", "", "cut short"),
+        ("gtac\n", "\n", "record 2: the GenBank record is damaged"),
+        ("ORIGIN\n        1 gtac\n", "CONTIG      join(A.1:1..4)\n", "record 2: .*no sequence"),
+    ],
+)
+def test_genbank_refusals(tmp_path, old, new, message):
+    (path := tmp_path / "genome.gb").write_text(genbank({"a.1": "AAAA", "b.1": "GTAC"}).replace(old, new))
+    with pytest.raises(InputError, match=message):
+        read_fasta(path)
+
+
+@pytest.mark.parametrize("compress", [lzma.compress, bz2.compress])
+def test_damage_at_the_start_of_a_later_stream_is_seen(tmp_path, compress):
+    (path := tmp_path / "genome.fa").write_bytes(compress(TEXT) + b"?" + compress(b">three\nAC\n")[1:])
+    with pytest.raises(InputError, match="damaged"):
+        read_fasta(path)

@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import textwrap
 
 import pysam
 import pytest
@@ -48,6 +49,21 @@ def write_fasta(path, contigs):
     path.parent.mkdir(exist_ok=True)
     path.write_text("".join(f">{name}\n{letters}\n" for name, letters in contigs.items()))
     return path
+
+
+def genbank(contigs, definition="A genome."):
+    def record(name, letters):
+        lines = (
+            f"{at + 1:9} {' '.join(textwrap.wrap(letters[at : at + 60].lower(), 10))}\n"
+            for at in range(0, len(letters), 60)
+        )
+        return (
+            f"LOCUS       {name.split('.')[0]:16} {len(letters):11} bp    DNA     circular BCT 01-JAN-2020\n"
+            f"DEFINITION  {definition}\nVERSION     {name}\nFEATURES             Location/Qualifiers\n"
+            f"     source          1..{len(letters)}\nORIGIN\n{''.join(lines)}//\n"
+        )
+
+    return "".join(record(name, letters) for name, letters in contigs.items())
 
 
 def write_fastq(path, reads, quality="?"):

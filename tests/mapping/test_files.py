@@ -2,14 +2,17 @@
 
 import json
 import lzma
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from mapping.samples import body, mirrored, records_of, shotgun, write_fasta, write_fastq
 
+from readwhence.engine.workers import Workers
 from readwhence.hmm.model_file import load_model
-from readwhence.mapping.database import MAGIC, open_database
-from readwhence.mapping.genome import Genome
+from readwhence.mapping.database import MAGIC, build_index, open_database
+from readwhence.mapping.reference import prepare
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -38,6 +41,50 @@ def test_adding_to_an_index(cli, tmp_path, files):
     cli("index", second, "-o", grown, "--add")
     assert "two genomes are named b" in cli("index", second, "-o", grown, "--add", code=1).err
     assert grown.read_bytes() == index.read_bytes()
+
+
+def test_an_index_is_replaced_only_if_asked(cli, files):
+    first, second, index, reads = files
+    before = {path: path.read_bytes() for path in files}
+    assert "--force" in cli("index", first, "-o", index, code=1).err
+    for precious in (first, second, reads):
+        assert "not a readwhence index" in cli("index", first, "-o", precious, "--force", code=1).err
+    assert before == {path: path.read_bytes() for path in files}
+    cli("index", first, "-o", index, "--force")
+    assert open_database(index).names == ["a"]
+
+
+def test_jobs_that_add_at_once_lose_no_genome(tmp_path, files, genome):
+    *_, index, _ = files
+    added = [write_fasta(tmp_path / f"new/g{number}.fa", {"c": genome}) for number in range(12)]
+    before = set(tmp_path.iterdir())
+    with ThreadPoolExecutor(len(added)) as pool:
+        list(pool.map(lambda fasta: build_index(fasta, index, add=True, threads=1), added))
+    assert sorted(open_database(index).names) == sorted(["a", "b", *(fasta.stem for fasta in added)])
+    assert set(tmp_path.iterdir()) == before
+
+
+def test_of_jobs_that_make_one_index_at_once_only_one_succeeds(tmp_path, genome):
+    fastas = [write_fasta(tmp_path / f"g{number}.fa", {"c": genome}) for number in range(6)]
+    with ThreadPoolExecutor(len(fastas)) as pool:
+        jobs = [pool.submit(build_index, fasta, tmp_path / "db", threads=1) for fasta in fastas]
+    (winner,) = (fasta.stem for fasta, job in zip(fastas, jobs, strict=True) if job.exception() is None)
+    assert open_database(tmp_path / "db").names == [winner]
+
+
+def test_ns_take_no_more_memory_than_bases(tmp_path, genome):
+    def peak(name, filling):
+        fasta = write_fasta(tmp_path / f"{name}.fa", {"c": genome + filling})
+        tracemalloc.start()
+        with Workers(1) as workers:
+            prepare(build_index(fasta, tmp_path / f"{name}.db", threads=1), workers)
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    peak("compiling", "N")
+    assert peak("gaps", "N" * 3_000_000) <= 1.1 * peak("bases", genome * 100)
+    assert open_database(tmp_path / "gaps.db").genomes[0].ambiguous.tolist() == [len(genome), 3_000_000, ord("N")]
 
 
 def test_a_damaged_index_is_refused(cli, tmp_path, files):
@@ -119,10 +166,11 @@ def test_format_1_still_opens(cli, tmp_path):
     index, model = FIXTURES / "format1.db", tmp_path / "format1.model"
     model.write_bytes(lzma.decompress((FIXTURES / "format1.model.xz").read_bytes()))
     database = open_database(index)
+    rebuilt = build_index([FIXTURES / "alpha.fasta", FIXTURES / "beta.fasta"], tmp_path / "rebuilt.db")
     assert database.names == ["alpha", "beta"]
-    for number, name in enumerate(database.names):
-        kept, fresh = database.checked(number), Genome.from_fasta(FIXTURES / f"{name}.fasta")
-        assert kept.sketch.tolist() == fresh.sketch.tolist() != []
+    for number, fresh in enumerate(rebuilt.genomes):
+        assert database.checked(number).sketch.tolist() == fresh.sketch.tolist() != []
+        assert database.checked(number).ambiguous.tolist() == fresh.ambiguous.tolist()
     loaded = load_model(model)
     assert (loaded.kind, loaded.paper.order, loaded.paper.min_count, loaded.training_reads) == ("varhmm", 3, 100, 400)
 

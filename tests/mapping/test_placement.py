@@ -1,5 +1,6 @@
 """Where reads are placed, and how surely."""
 
+import tracemalloc
 from random import Random
 
 import pytest
@@ -10,7 +11,8 @@ from readwhence.engine.workers import Workers
 from readwhence.formats.fastq import batch_of
 from readwhence.hmm.kinds import KINDS
 from readwhence.hmm.model import Model
-from readwhence.mapping.database import open_database
+from readwhence.mapping.database import build_index, open_database
+from readwhence.mapping.hits import HIT
 from readwhence.mapping.in_memory import map_sequences
 from readwhence.mapping.mapper import Mapper
 from readwhence.mapping.reference import prepare
@@ -230,3 +232,23 @@ def test_a_genome_with_nothing_to_find(mapped, genome, contig):
 def test_random_reads_stay_unmapped(mapped, random, genome):
     reads = {f"r{number}": dna(random, 150) for number in range(2000)}
     assert not any(record.is_mapped for record in mapped({"g": {"c": genome}}, reads))
+
+
+def test_many_genomes_are_placed_in_bounded_memory(tmp_path, random, genome, untrained, monkeypatch):
+    """Also, neither cutting batches into parts nor growing the room for anchors changes a result."""
+    variants = {f"g{n}": substituted(genome[:1000], random.sample(range(1000), 2)) for n in range(300)}
+    variants["g7"] = substituted(genome[:1000], range(0, 1000, 40))
+    database = build_index(write_fasta(tmp_path / "all.fa", variants), tmp_path / "db", each_record=True)
+    reads = list(shotgun(random, variants["g7"], 400).values())
+    whole = map_sequences(database, reads, model=untrained, threads=1)
+    monkeypatch.setattr("readwhence.mapping.mapper._ALIGNMENTS_AT_ONCE", 3000)
+    monkeypatch.setattr("readwhence.mapping.mapper._FIRST_ANCHOR_ROOM", 100)
+    tracemalloc.start()
+    in_parts = map_sequences(database, reads, model=Model(), threads=1)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < len(reads) * len(variants) * HIT.itemsize
+    assert {name: list(column) for name, column in vars(in_parts).items()} == {
+        name: list(column) for name, column in vars(whole).items()
+    }
+    assert set(whole.genome) == {"g7"}

@@ -8,7 +8,7 @@ from readwhence.hmm.kinds import DEFAULT_KIND, KINDS
 
 DATABASE = click.Path(exists=True)
 
-db = click.option("--db", required=True, type=DATABASE, help="An index, a FASTA file or a folder of them.")
+db = click.option("--db", required=True, type=DATABASE, help="An index; or genomes as a file, folder or zip.")
 db_and_reads = together(
     click.argument("db", type=DATABASE),
     click.argument("reads", type=INPUT_FILE),

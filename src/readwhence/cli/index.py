@@ -1,4 +1,5 @@
 import logging
+from typing import Any
 
 import click
 
@@ -11,18 +12,23 @@ log = logging.getLogger(__name__)
 @click.argument("genomes", nargs=-1, required=True, type=click.Path(exists=True), metavar="GENOME...")
 @click.option("-o", "--output", required=True, type=click.Path(dir_okay=False), help="The index to write.")
 @click.option("--add", is_flag=True, help="Keep the genomes that the index already holds.")
+@click.option("--force", is_flag=True, help="Replace the index if it exists.")
+@click.option("--each-record", is_flag=True, help="Make every record a genome, named by its header's first word.")
+@click.option("--each-file", is_flag=True, help="Take every file as one genome, even if it seems to hold several.")
 @options.common
-def command(genomes: tuple[str, ...], output: str, add: bool, threads: int | None) -> None:
-    """Index genomes: FASTA files, or folders of them.
+def command(genomes: tuple[str, ...], output: str, **settings: Any) -> None:
+    """Index genomes: FASTA or GenBank files, or folders or zip archives of them.
 
     Each file is one genome, named by its file name without suffixes.
 
     \b
     Examples:
       readwhence index genomes/ -o strains.db
+      readwhence index ncbi_dataset.zip -o strains.db --force
       readwhence index new_isolate.fasta -o strains.db --add
+      readwhence index viruses.fasta -o viruses.db --each-record
     """
     from readwhence.mapping.database import build_index
 
-    indexed = build_index(genomes, output, add=add, threads=threads).genomes
+    indexed = build_index(genomes, output, **settings).genomes
     log.info("%s holds %d genomes, %s bases.", output, len(indexed), f"{sum(genome.length for genome in indexed):,}")

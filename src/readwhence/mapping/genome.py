@@ -1,17 +1,34 @@
 """A genome, packed as an index stores it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from readwhence.engine.arrays import Bytes, Ints, padded
 from readwhence.engine.dna import CODE, N
-from readwhence.formats.fasta import genome_name, read_fasta
-from readwhence.formats.staging import PathName
+from readwhence.formats.fasta import SequenceRecord
 from readwhence.mapping.words import sketch
 
 _SHORTEST_GAP = 10
 _FOUR_CODES = (np.arange(256)[:, None] >> np.arange(0, 8, 2) & 3).astype(np.uint8).view("<u4").ravel()
+
+
+def _letters(records: Sequence[SequenceRecord]) -> bytes:
+    return b"".join(record.letters.data for record in records)
+
+
+def base_codes(records: Sequence[SequenceRecord]) -> Bytes:
+    """Of the records end to end, with slack after them."""
+    return padded(_letters(records).translate(CODE.tobytes()))
+
+
+def _ambiguous_runs(records: Sequence[SequenceRecord]) -> Ints:
+    """Found by their edges, so that a run takes the same memory however long it is."""
+    letters = np.frombuffer(_letters(records).translate(bytes.maketrans(b"ACGT", bytes(4))), np.uint8)
+    starts = np.concatenate([[0], np.flatnonzero(letters[1:] != letters[:-1]) + 1])
+    runs = np.column_stack([starts, np.diff(starts, append=len(letters)), letters[starts]])
+    return runs[letters[starts] != 0].astype("<u4").ravel()
 
 
 @dataclass(frozen=True)
@@ -24,22 +41,17 @@ class Genome:
     sketch: Ints  # uint32, sorted
 
     @classmethod
-    def from_fasta(cls, path: PathName, sketched: bool = True) -> "Genome":
-        contigs = read_fasta(path)
-        letters = b"".join(contig.letters.data for contig in contigs)
-        size = len(letters)
-        codes = padded(letters.translate(CODE.tobytes()))
-        places = np.flatnonzero(codes == N)
-        kinds = np.frombuffer(letters, np.uint8)[places]
-        starts = np.flatnonzero((np.diff(places, prepend=-2) > 1) | (np.diff(kinds, prepend=np.uint8(0)) != 0))
-        runs = np.column_stack([places[starts], np.diff(starts, append=len(places)), kinds[starts]])
+    def of(cls, name: str, records: Sequence[SequenceRecord], codes: Bytes, sketched: bool) -> "Genome":
+        """`codes` are the records' own, from `base_codes`."""
+        lengths = [len(record.letters) for record in records]
+        size = sum(lengths)
         fours = codes[: (size + 3) // 4 * 4].view("<u4") & np.uint32(0x03030303)
         return cls(
-            genome_name(path),
-            [contig.name for contig in contigs],
-            [len(contig.letters) for contig in contigs],
+            name,
+            [record.name for record in records],
+            lengths,
             (fours * np.uint32(0x01041040) >> 24).astype(np.uint8),
-            runs.astype("<u4").ravel(),
+            _ambiguous_runs(records) if codes.max() >= N else np.zeros(0, "<u4"),
             np.unique(sketch(codes, size)).astype("<u4") if sketched else np.zeros(0, "<u4"),
         )
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from readwhence.engine.arrays import Bytes, Ints, Record, int64, ranges, starts_of
+from readwhence.engine.arrays import Bytes, Ints, Record, int64, starts_of
 from readwhence.engine.dna import N
 from readwhence.engine.jit import inline, kernel
 from readwhence.engine.vectors import load, reverse, store
@@ -73,6 +73,13 @@ def _list_seeds(bases: Bytes, start: int, end: int, entries: Ints) -> int:
 
 
 @kernel
+def _mark_ambiguous(codes: Bytes, runs: Ints) -> None:
+    for run in runs:
+        for at in range(run[0], run[0] + run[1]):
+            codes[at] = N
+
+
+@kernel
 def _find_buckets(entries: Ints, shift: int, buckets: Ints) -> None:
     for entry in entries:
         buckets[(entry >> np.uint64(32 + shift)) + np.uint64(1)] += 1
@@ -97,7 +104,7 @@ def _lay_out(genome: Genome, starts: Ints, bases: Bytes) -> tuple[Ints, Ints]:
     """Put a genome in `bases`, with its contigs at `starts`. Return its seeds and its ambiguous runs."""
     codes, offsets = genome.unambiguous_codes(), starts_of(genome.contig_lengths)
     runs = genome.ambiguous.reshape(-1, 3).astype(np.int64)
-    codes[ranges(runs[:, 0], runs[:, 1])] = N
+    _mark_ambiguous(codes, runs)
     for start, first, last in zip(starts, offsets, offsets[1:], strict=False):
         bases[start : start + last - first] = codes[first:last]
     entries = np.empty(len(codes) // 2 + 1, np.uint64)
