@@ -38,6 +38,7 @@ from readwhence.formats.sheets import read_sheet
 REFUSED = "refused"
 BAM_HEADER = b"BAM\1" + struct.pack("<i4sii2si", 4, b"@CO\n", 1, 2, b"c", 100)
 LENGTHS = [0, 1, 2, 3, 7, 31, 32, 33, 64, 65]  # around the vectors' widths
+PACKED_BASES = [byte for byte in range(256) if 0 not in divmod(byte, 16)]  # any two but =
 QUALITY_LETTERS = bytes(range(33, 127))
 
 
@@ -89,7 +90,7 @@ def plain_fastq(text):
     reads = []
     while text := text.lstrip(b" \t\r\n"):
         match = record.match(text)
-        if not match or len(match[2]) != len(match[3]):
+        if not match or len(match[2]) != len(match[3]) or b"=" in match[2]:
             return REFUSED
         reads.append(((*match.groups(), b""),))
         text = text[match.end() :]
@@ -106,7 +107,7 @@ def random_bam_records(rng):
         name, operations = some(rng, b"abc:", rng.choice(LENGTHS)) + b"\0", rng.randrange(3)
         flag = rng.choice([0, 4, 16, 16, 256, 2048])
         body = struct.pack("<iiBBHHHiiii", 0, 0, len(name), 0, 0, operations, flag, length, -1, -1, 0)
-        body += name + rng.randbytes(4 * operations + (length + 1) // 2)
+        body += name + rng.randbytes(4 * operations) + some(rng, PACKED_BASES, (length + 1) // 2)
         body += some(rng, rng.choice([range(94), range(94), [255]]), length)
         body += b"".join(rng.sample(tags, rng.randrange(4)))
         pieces.append(struct.pack("<i", len(body)) + body)
@@ -150,6 +151,7 @@ def plain_bam_read(record):
     qualities, tags = record.take(length), record.rest
     require(set(qualities) == {255} or max(qualities, default=0) <= 93)
     check_tags(record)
+    require(flag & 0x900 or 0 not in nibbles)
     letters, step = (b"NTGKCYSBAWRDMHVN", -1) if flag & 16 else (b"=ACMGRSVTWYHKDBN", 1)
     bases = bytes(letters[nibble] for nibble in nibbles)[::step]
     return flag, (name[:-1], bases, bytes((quality + 33) % 256 for quality in qualities)[::step], tags)

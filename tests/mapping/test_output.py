@@ -59,17 +59,31 @@ def test_sam_is_the_text_of_the_bam_and_agrees_with_calmd(cli, tmp_path, pairs):
 
 def test_mate_fields_agree_with_fixmate(cli, tmp_path, pairs):
     cli("map", *pairs[0], "-o", tmp_path / "out.bam")
-    samtools("fixmate", tmp_path / "out.bam", tmp_path / "fixed.bam")
+    samtools("view", "-x", "MC", "-x", "MQ", "-o", tmp_path / "bare.bam", tmp_path / "out.bam")
+    samtools("fixmate", tmp_path / "bare.bam", tmp_path / "fixed.bam")
     ours, fixed = (primaries(records_of(tmp_path / name)) for name in ("out.bam", "fixed.bam"))
     for number, (record, theirs) in enumerate(zip(ours, fixed, strict=True)):
         assert record.to_string().split("\t")[:8] == theirs.to_string().split("\t")[:8]
         mate = ours[number ^ 1]
+        for tag in ("MC", "MQ"):  # for an unmapped mate, fixmate writes MC:Z:*, which Picard takes for an error
+            assert dict(record.get_tags()).get(tag) == (theirs.get_tag(tag) if mate.is_mapped else None)
         assert record.template_length == -mate.template_length
         if record.is_proper_pair or not theirs.template_length:
             assert record.template_length == theirs.template_length
         else:  # fixmate measures between 5' ends; the specification, between the outermost bases
             assert abs(record.template_length) == max(record.aend, mate.aend) - min(record.pos, mate.pos)
     assert 0.8 < sum(record.is_proper_pair for record in ours) / len(ours) < 0.9
+
+
+def test_every_record_of_a_read_describes_the_mates_primary(cli, tmp_path, pairs):
+    cli("map", *pairs[0], "--secondary", 2, "-o", tmp_path / "out.bam")
+    records = records_of(tmp_path / "out.bam")
+    by_mate = {(record.query_name, record.is_read1): record for record in primaries(records)}
+    others = [record for record in records if record.flag & 0x900 and record.mate_is_mapped]
+    assert {record.flag & 0x900 for record in others} == {0x100, 0x800}
+    for record in others:
+        mate = by_mate[record.query_name, not record.is_read1]
+        assert (record.get_tag("MC"), record.get_tag("MQ")) == (mate.cigarstring, mate.mapping_quality)
 
 
 def test_threads_and_batches_change_nothing(cli, pairs, monkeypatch):
@@ -110,7 +124,7 @@ def test_tags_and_read_groups_of_a_bam_are_kept(cli, tmp_path, random, genome):
         assert record.get_tags(with_value_type=True)[-len(tags) :] == original.get_tags(with_value_type=True)[:-1]
         assert len(dict(record.get_tags())) == len(record.get_tags())
     with pysam.AlignmentFile(bam) as file:
-        assert header["RG"][0] in file.header["RG"]
+        assert file.header["RG"] == header["RG"]
     assert body(cli("map", fasta, given).out) == body(samtools("view", bam))
 
 
@@ -130,10 +144,11 @@ def test_a_cigar_too_long_for_bam(mapped, cli, tmp_path, random, untrained):
         pieces.append(contig[at : at + 40])
         for gap in range(at + 40, at + 100, 20):
             pieces += [contig[gap + 1 : gap + 10], dna(random, 1), contig[gap + 10 : gap + 20]]
-    (record,) = mapped({"g": {"c": contig}}, {"long": mirrored("".join(pieces))}, quality="+")
+    other = dna(random, 2000)  # splits the read, so that the record has an SA tag too
+    record, piece = mapped({"g": {"c": contig, "d": other}}, {"long": mirrored("".join(pieces) + other)}, quality="+")
     assert len(record.cigartuples) > 65_535
     sam = cli("map", tmp_path / "db", tmp_path / "reads_R1.fq", "--model", untrained).out
-    assert body(sam) == [record.to_string()]
+    assert body(sam) == [record.to_string(), piece.to_string()]
 
 
 @pytest.mark.parametrize("mates", [1, 2])

@@ -19,6 +19,12 @@ from readwhence.formats.platforms import PLATFORMS
 )
 @genome_options.sample
 @click.option("--platform", type=click.Choice(PLATFORMS, case_sensitive=False), help="For the read group's PL.")
+@click.option(
+    "-R",
+    "--read-group",
+    metavar="LINE",
+    help=r"The read group of all reads, as for bwa mem -R: '@RG\tID:run1\tSM:patient7'.",
+)
 @genome_options.genomes
 @options.common
 def command(**arguments: Any) -> None:

@@ -4,33 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from readwhence.demux.indices import COLON, DASH, PLUS, Reads, position
+from readwhence.demux.indices import DASH, PLUS, Reads, position
 from readwhence.demux.layout import READ, START, START_FOLLOWS, STOP, STOP_FOLLOWS, Layout
 from readwhence.demux.posterior import ASSIGNED, FATE, I7_OVERHANG
-from readwhence.demux.settings import R1
+from readwhence.demux.settings import R1, R2
 from readwhence.engine.arrays import SLACK, Bytes, Ints
 from readwhence.engine.jit import helper, inline, kernel
 from readwhence.engine.memory import copy_bytes, poke
 from readwhence.engine.text import SPACE, Texts, put_byte
 from readwhence.errors import InputError
 from readwhence.formats import bam
-from readwhence.formats.batch import (
-    BASES,
-    COMMENT_END,
-    FLAG,
-    LENGTH,
-    NAME_END,
-    QUALITIES,
-    TAGS,
-    TAGS_END,
-    Batch,
-)
+from readwhence.formats.batch import BASES, LENGTH, QUALITIES, TAGS, TAGS_END, Batch
 from readwhence.formats.fastq_writer import Records, as_they_are, write_fastq
+from readwhence.formats.tags import GROUP_TAGS, carry_tags, tag_rules
 
 _BC, _QT, _RX, _QX, _RG = map(bam.tag_code, ("BC", "QT", "RX", "QX", "RG"))
-_FAILED = ord("Y")
 _NO_JOINER = 0
-_ALIGNMENT_TAGS = [bam.tag_code(tag) for tag in ("NM", "MD", "AS", "SA", "MC", "MQ")]
+_RECORD_OVERHEAD = 64  # bytes of a BAM record's fixed fields, and of the names and types of our tags
 
 
 @inline
@@ -107,34 +97,49 @@ def _put_pieces(out: Bytes, at: int, pieces: Texts, cluster: int, bases_tag: int
 
 
 @inline
-def _failed_filter(batch: Batch, read: int) -> bool:
-    """By its BAM flag, or by the Y in a comment such as 1:Y:0:ACGT."""
-    comment = batch.fields[read, NAME_END]
-    if batch.fields[read, COMMENT_END] - comment > 4 and batch.data[comment + 3] == _FAILED:
-        return bool(batch.data[comment + 2] == COLON and batch.data[comment + 4] == COLON)
-    return bool(batch.fields[read, FLAG] & bam.FAILED_FILTER)
+def _find_kept(pieces: Ints, length: int, call: Ints, kept: Ints) -> int:
+    """Fill `kept` with the [start, end) of each stretch of a read that is written, and return their number."""
+    if call[FATE] != ASSIGNED:
+        kept[0, 0], kept[0, 1] = 0, length
+        return 1
+    end = 0
+    for number in range(len(pieces)):
+        piece = pieces[number]
+        kept[number, 0] = start = max(_edge(piece[START], piece[START_FOLLOWS], length, call), end)
+        kept[number, 1] = end = max(_edge(piece[STOP], piece[STOP_FOLLOWS], length, call), start)
+    return len(pieces)
+
+
+class _Templates(NamedTuple):
+    """What is written of R1 and R2."""
+
+    reads: Reads
+    pieces: tuple[Ints, Ints]
+    calls: Ints
+    kept: Ints  # scratch for `_find_kept`
 
 
 class _Tags(NamedTuple):
     barcodes: Texts
     umis: Texts
     groups: Texts  # a name for each output
-    replaced: Ints  # codes of the input's tags that are left out
+    rules: Bytes  # for the input's tags
 
 
 @kernel
-def _write_bam(reads: Reads, templates: Reads, flags: Ints, tags: _Tags, outputs: Ints, records: Records) -> None:
+def _write_bam(reads: Reads, templates: _Templates, flags: Ints, tags: _Tags, outputs: Ints, records: Records) -> None:
     out, at = records.data, 0
     for cluster in range(len(outputs)):
         records.spans[cluster, 0] = at
         for mate in range(len(flags)):
-            batch, template, record = reads[mate], templates[mate], at
-            flag = flags[mate] | bam.FAILED_FILTER * _failed_filter(batch, cluster)
-            at = bam.begin_record(out, record, batch, cluster, flag)
+            batch, template, record = reads[mate], templates.reads[mate], at
+            at = bam.begin_record(out, record, batch, cluster, flags[mate])
             poke(out, record + bam.AT_LENGTH, np.int32(template.fields[cluster, LENGTH]))
             at = bam.put_read(out, at, template, cluster, False)
             row = batch.fields[cluster]
-            at = bam.copy_tags_except(out, at, batch.data, row[TAGS], row[TAGS_END], tags.replaced)
+            if row[TAGS] < row[TAGS_END]:
+                count = _find_kept(templates.pieces[mate], row[LENGTH], templates.calls[cluster], templates.kept)
+                at = carry_tags(out, at, batch, cluster, tags.rules, templates.kept[:count], False)
             at = bam.put_text_tag(out, at, _RG, tags.groups, outputs[cluster])
             at = _put_pieces(out, at, tags.barcodes, cluster, _BC, _QT)
             at = _put_pieces(out, at, tags.umis, cluster, _RX, _QX)
@@ -152,12 +157,14 @@ def bam_records(reads: Reads, layout: Layout, calls: Ints, groups: Texts, output
     """Unaligned records, a cluster's mates together."""
     barcodes = _pieces(reads, layout.barcodes, DASH, calls, layout.barcodes)
     umis = _pieces(reads, layout.umis, DASH, calls, layout.umis[:0])
-    replaced = np.array([_RG, _BC, _QT, *([_RX, _QX] if len(layout.umis) else []), *_ALIGNMENT_TAGS])
+    rules = tag_rules((*GROUP_TAGS, "BC", "QT", *(("RX", "QX") if len(layout.umis) else ())))
     pair = bam.PAIRED | bam.UNMAPPED | bam.MATE_UNMAPPED
     flags = [pair | bam.FIRST_MATE, pair | bam.SECOND_MATE] if len(layout.mates) > 1 else [bam.UNMAPPED]
-    templates = tuple(_template(reads, layout, read if read in layout.mates else R1, calls) for read in range(2))
-    added = len(barcodes.data) + len(umis.data) + len(calls) * (64 + groups.longest)
+    cut = tuple(_template(reads, layout, read if read in layout.mates else R1, calls) for read in range(2))
+    pieces = layout.templates[R1], layout.templates[R2]
+    templates = _Templates(cut, pieces, calls, np.empty((max(1, *map(len, pieces)), 2), np.int64))
+    added = len(barcodes.data) + len(umis.data) + len(calls) * (_RECORD_OVERHEAD + groups.longest)
     size = sum(len(reads[mate].data) + added for mate in layout.mates)
     records = Records(np.empty(size, np.uint8), np.empty((len(calls), 2), np.int64))
-    _write_bam(reads, templates, np.array(flags), _Tags(barcodes, umis, groups, replaced), outputs, records)
+    _write_bam(reads, templates, np.array(flags), _Tags(barcodes, umis, groups, rules), outputs, records)
     return records

@@ -13,9 +13,9 @@ from readwhence.engine.arrays import Bytes, Ints, int64
 from readwhence.engine.dna import COMPLEMENT, PHRED_OFFSET, byte_table
 from readwhence.engine.jit import helper, inline
 from readwhence.engine.memory import copy_bytes, peek, poke
-from readwhence.engine.text import Texts, find_byte, put_byte, put_text
+from readwhence.engine.text import SPACE, Texts, find_byte, find_outside, put_byte, put_text
 from readwhence.engine.vectors import load, reverse, store
-from readwhence.formats.batch import BASES, LENGTH, MAX_NAME_LENGTH, NAME, NAME_END, QUALITIES, Batch
+from readwhence.formats.batch import BASES, COMMENT_END, FLAG, LENGTH, MAX_NAME_LENGTH, NAME, NAME_END, QUALITIES, Batch
 
 MAGIC = b"BAM\1"
 
@@ -27,18 +27,19 @@ AT_CONTIG, AT_POSITION, AT_NAME_SIZE, AT_MAPQ, AT_BIN, AT_CIGAR_SIZE, AT_FLAG = 
 AT_LENGTH, AT_MATE_CONTIG, AT_MATE_POSITION, AT_TEMPLATE_LENGTH, AT_NAME = 20, 24, 28, 32, 36
 
 CIGAR_LETTERS = np.frombuffer(b"MIDNSHP=X???????", np.uint8)
-ALIGNED, INSERTED, DELETED, SKIPPED, SOFT_CLIPPED = range(5)
+ALIGNED, INSERTED, DELETED, SKIPPED, SOFT_CLIPPED, HARD_CLIP = range(6)
 MAX_CIGAR_SIZE = 0xFFFF
 
 NIBBLE_LETTERS = np.frombuffer(b"=ACMGRSVTWYHKDBN", np.uint8)
 _NIBBLES = byte_table(NIBBLE_LETTERS.tobytes(), range(16), 15)
 _COMPLEMENT_NIBBLES = _NIBBLES[COMPLEMENT]
 
-TEXT, HEX, ARRAY, CHARACTER, FLOAT, INT32, UINT32 = b"ZHBAfiI"
+TEXT, HEX, ARRAY, CHARACTER, FLOAT, UINT8, INT32, UINT32 = b"ZHBAfCiI"
+TAG_HEAD, ARRAY_HEAD = 3, 8  # bytes of name and type; and with an array's type and count too
 VALUE_SIZES = np.zeros(256, np.uint8)
 VALUE_SIZES[list(b"AcCsSiIf")] = [1, 1, 1, 2, 2, 4, 4, 4]
 
-_SLASH, _ONE, _FOUR, _AT, _UNDERSCORE, _STAR, _TILDE = b"/14@_*~"
+_SLASH, _ONE, _FOUR, _AT, _UNDERSCORE, _STAR, _TILDE, _COLON, _FAILED = b"/14@_*~:Y"
 _STEP = 32
 
 
@@ -154,6 +155,16 @@ def template_name_end(batch: Batch, read: int) -> int:
     return end - 2 if numbered else end
 
 
+@inline
+def _failed_filter(batch: Batch, read: int) -> bool:
+    """By its BAM flag, or by the Y in a comment such as 1:Y:0:ACGT."""
+    data, row = batch.data, batch.fields[read]
+    comment = find_outside(data, row[NAME_END], row[COMMENT_END], SPACE + 1, 255) + 1
+    if row[COMMENT_END] - comment > 3 and data[comment + 2] == _FAILED:
+        return bool(data[comment + 1] == _COLON and data[comment + 3] == _COLON)
+    return bool(row[FLAG] & FAILED_FILTER)
+
+
 @helper
 def begin_record(out: Bytes, record: int, batch: Batch, read: int, flag: int) -> int:
     """The fixed fields, as for an unplaced read, and the name. Then come CIGAR, `put_read`, tags, `end_record`."""
@@ -167,7 +178,7 @@ def begin_record(out: Bytes, record: int, batch: Batch, read: int, flag: int) ->
     poke(out, record + AT_CONTIG, int64(-1))
     out[record + AT_NAME_SIZE], out[record + AT_MAPQ] = at - record - AT_NAME, 0
     poke(out, record + AT_BIN, np.uint32(index_bin(-1, 0)))
-    poke(out, record + AT_FLAG, np.uint16(flag))
+    poke(out, record + AT_FLAG, np.uint16(flag | FAILED_FILTER * _failed_filter(batch, read)))
     poke(out, record + AT_LENGTH, np.int32(batch.fields[read, LENGTH]))
     poke(out, record + AT_MATE_CONTIG, int64(-1))
     poke(out, record + AT_TEMPLATE_LENGTH, np.int32(0))

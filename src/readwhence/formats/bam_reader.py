@@ -4,10 +4,10 @@ import numpy as np
 
 from readwhence.engine.arrays import SLACK, Bytes, Ints
 from readwhence.engine.dna import COMPLEMENT, PHRED_OFFSET
-from readwhence.engine.jit import kernel
+from readwhence.engine.jit import inline, kernel
 from readwhence.engine.lazy import lazy
 from readwhence.engine.memory import copy_bytes, peek
-from readwhence.engine.text import SPACE, find_outside
+from readwhence.engine.text import SPACE, find_byte, find_outside
 from readwhence.errors import InputError
 from readwhence.formats import bam
 from readwhence.formats.batch import (
@@ -15,6 +15,7 @@ from readwhence.formats.batch import (
     COMMENT_END,
     FIELD_COUNT,
     FLAG,
+    HARD_CLIPPED,
     LENGTH,
     MAX_RECORD_BYTES,
     NAME,
@@ -26,12 +27,13 @@ from readwhence.formats.batch import (
     Mates,
     join_batches,
 )
-from readwhence.formats.records import SOUND, RecordCutter
+from readwhence.formats.records import SOUND, RecordCutter, equals_sign_error
 from readwhence.formats.stream import RECOPY, Stream
 
 _MALFORMED = 1
 _FAULTS = {_MALFORMED: ("the BAM record is malformed", RECOPY)}
 _MAX_HEADER_BYTES = 1 << 30
+_EQUALS = ord("=")
 _MAX_QUALITY, _MISSING_QUALITY = 93, 0xFF
 
 
@@ -60,9 +62,17 @@ def find_records(data: Bytes, end: int, is_last: bool, starts: Ints) -> tuple[in
     return len(starts), at, SOUND
 
 
+@inline
+def _is_hard_clipped(data: Bytes, cigar: int, end: int) -> bool:
+    return cigar < end and bam.HARD_CLIP in (data[cigar] & 15, data[end - 4] & 15)
+
+
 @kernel
-def decode_records(data: Bytes, starts: Ints, batch: Batch) -> int:
-    """Fill a batch, twice the size of `data`, with the primary records as they were sequenced."""
+def decode_records(data: Bytes, starts: Ints, batch: Batch) -> tuple[int, bool]:
+    """Fill a batch, twice the size of `data`, with the primary records as they were sequenced.
+
+    Return the number of reads, and whether the one after them stopped the work by having = for a base.
+    """
     out, at, read = batch.data, 0, 0
     for record in starts:
         flag = peek(data, record + bam.AT_FLAG, np.uint16)
@@ -70,10 +80,12 @@ def decode_records(data: Bytes, starts: Ints, batch: Batch) -> int:
             continue
         cigar, bases, qualities, tags, end = bam.record_sections(data, record)
         row, length, is_reversed = batch.fields[read], tags - qualities, flag & bam.REVERSE != 0
-        row[NAME], row[LENGTH], row[FLAG] = at, length, flag
+        row[NAME], row[LENGTH], row[FLAG] = at, length, flag | HARD_CLIPPED * _is_hard_clipped(data, cigar, bases)
         at = copy_bytes(out, at, data, record + bam.AT_NAME, cigar - record - bam.AT_NAME - 1)
         row[NAME_END] = row[COMMENT_END] = row[BASES] = at
         row[QUALITIES] = bam.unpack_bases(out, at, data, bases, length)
+        if find_byte(out, at, at + length, _EQUALS) < at + length:
+            return read, True
         if is_reversed:
             for left in range(at, at + (length + 1) // 2):
                 right = 2 * at + length - 1 - left
@@ -82,12 +94,14 @@ def decode_records(data: Bytes, starts: Ints, batch: Batch) -> int:
         row[TAGS] = at + 2 * length
         row[TAGS_END] = at = copy_bytes(out, row[TAGS], data, tags, end - tags)
         read += 1
-    return read
+    return read, False
 
 
-def decode(data: Bytes, starts: Ints) -> Batch:
+def decode(data: Bytes, starts: Ints, file: str) -> Batch:
     batch = Batch(np.empty(2 * len(data) + SLACK, np.uint8), np.empty((len(starts), FIELD_COUNT), np.int64))
-    reads = decode_records(data, starts, batch)
+    reads, has_equals_sign = decode_records(data, starts, batch)
+    if has_equals_sign:
+        raise equals_sign_error(batch.name(reads), file)
     return Batch(batch.data[: (batch.fields[reads - 1, TAGS_END] if reads else 0) + SLACK], batch.fields[:reads])
 
 
@@ -99,6 +113,7 @@ class BamReader:
         self._check_end()
         self._cutter = RecordCutter(stream, find_records, 1, _FAULTS)
         self._read_ahead: list[Batch] = []
+        self.has_hard_clips = False  # in the primary records read so far
         self.header = self._read_header()
 
     @lazy
@@ -137,7 +152,8 @@ class BamReader:
     def _primaries(self, count: int | None) -> Batch:
         while True:
             data, starts = self.records(count)
-            batch = decode(data, starts)
+            batch = decode(data, starts, self._stream.name)
+            self.has_hard_clips |= bool((batch.fields[:, FLAG] & HARD_CLIPPED).any())
             if batch.size or not len(starts):
                 return batch
 

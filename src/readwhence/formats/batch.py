@@ -13,6 +13,7 @@ FIELD_COUNT = 9
 _OFFSETS = [NAME, NAME_END, COMMENT_END, BASES, QUALITIES, TAGS, TAGS_END]
 
 NO_QUALITY = 32  # BAM's 0xff plus 33: stands for every quality of a read that has none
+HARD_CLIPPED = 1 << 16  # in FLAG, above SAM's bits: an aligner cut bases off the read
 MAX_RECORD_BYTES = 64 << 20
 MAX_NAME_LENGTH = 254  # SAM's limit
 

@@ -23,7 +23,7 @@ from readwhence.formats.batch import (
     Mates,
 )
 from readwhence.formats.read_names import UNNUMBERED, neighbours_of
-from readwhence.formats.records import SOUND, RecordCutter
+from readwhence.formats.records import SOUND, RecordCutter, equals_sign_error
 from readwhence.formats.stream import BYTE_ORDER_MARK, RECOPY, UTF16, UTF16_MARKS, Stream
 
 AT = ord("@")
@@ -116,10 +116,12 @@ class FastqReader:
                 raise InputError(*fault, file=stream.name)
         self._stream, self._may_be_paired = stream, may_be_paired
         self._cutter = RecordCutter(stream, parse_fastq, FIELD_COUNT, _FAULTS)
-        self.is_paired = False
-        if may_be_paired:
-            data, fields, _ = self._cutter.look(_RECORDS_THAT_SHOW_PAIRING)
-            self.is_paired = neighbours_of(Batch(data, fields)).are_mostly_pairs
+        first = Batch(*self._cutter.look(_RECORDS_THAT_SHOW_PAIRING)[:2])
+        self.is_paired = may_be_paired and neighbours_of(first).are_mostly_pairs
+        # A file made from such a BAM has = in nearly every read, so the parser need not look for it.
+        for read, (start, length) in enumerate(first.fields[:, [BASES, LENGTH]]):
+            if b"=" in first.data[start : start + length].tobytes():
+                raise equals_sign_error(first.name(read), stream.name)
 
     def take(self, count: int | None = None) -> Mates:
         """One batch of single reads, or two of mates."""

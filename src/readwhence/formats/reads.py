@@ -22,6 +22,8 @@ from readwhence.formats.staging import PathName
 from readwhence.formats.stream import STANDARD_STREAM, Stream
 
 _SAME_RUN = "Give files of the same run, with their reads in the same order."
+_NO_END_MARKER = "has no BGZF end marker. bcl2fastq writes none; otherwise the file may be cut short."
+_HARD_CLIPS = "has hard-clipped primary records. Those reads are taken without the bases that were clipped off."
 _READ_FILE_SUFFIXES = re.compile(r"([._]R?1(_001)?)?(\.(fastq|fq|bam))?(\.(gz|bgz|bz2|xz|zst))?$", re.IGNORECASE)
 _PHRED64_SHIFT = 31
 _LOWEST_PHRED64 = ord(";")  # Solexa's scale goes down to -5
@@ -60,7 +62,7 @@ class ReadFiles:
     A paired BAM, or a first FASTQ file that is interleaved, gives two batches at a time: R1 and R2. Each further
     file gives one. `second_holds_mates` says that the second file is R2, so the first must not be interleaved.
 
-    `warnings` are for the owner of the result to log. Those about a pipe are known only once it has been read.
+    `warnings` are for the owner of the result to log. They are complete once `batches` has ended.
     """
 
     def __init__(self, paths: Sequence[PathName], phred64: bool = False, second_holds_mates: bool = False) -> None:
@@ -78,7 +80,7 @@ class ReadFiles:
             if self.is_paired_in_one_file and second_holds_mates:
                 cause = "the file holds interleaved pairs, but a file of mates is given too"
                 raise InputError(cause, "Give it without R2.", file=self._streams[0].name)
-            self._note_missing_end_markers()
+            self._note_warnings()
             self._opened = opened.pop_all()
         self.bam_header = self._readers[0].header if isinstance(self._readers[0], BamReader) else None
         followers = (InTurn(partial(self._follow, file)) for file in range(1, len(paths)))
@@ -110,16 +112,14 @@ class ReadFiles:
         for stream, reader in zip(self._streams[1:], self._readers[1:], strict=True):
             if reader.take(1)[0].size:
                 raise self._ended_early(self._streams[0], stream)
-        self._note_missing_end_markers()
+        self._note_warnings()
         report_progress(task, self._reads, 1.0)
 
-    def _note_missing_end_markers(self) -> None:
-        for stream in self._streams:
-            warning = (
-                f"{stream.name} has no BGZF end marker. bcl2fastq writes none; otherwise the file may be cut short."
-            )
-            if stream.lacks_end and warning not in self.warnings:
-                self.warnings.append(warning)
+    def _note_warnings(self) -> None:
+        found = [f"{stream.name} {_NO_END_MARKER}" for stream in self._streams if stream.lacks_end]
+        if isinstance(self._readers[0], BamReader) and self._readers[0].has_hard_clips:
+            found.append(f"{self._streams[0].name} {_HARD_CLIPS}")
+        self.warnings += [warning for warning in dict.fromkeys(found) if warning not in self.warnings]
 
     def _lead(self, _: int) -> Mates:
         mates: Mates = self._readers[0].take()

@@ -16,6 +16,12 @@ SOUND = 0  # the status of a parser that met no fault
 Parser = Callable[[Bytes, int, bool, Ints], tuple[int, int, int]]
 
 
+def equals_sign_error(read: str, file: str) -> InputError:
+    """SAM may write = for a base that matches the reference, which we do not have."""
+    remedy = "Give the reads as they were before samtools calmd -e, or the like, removed those bases."
+    return InputError(f"read {read} has = in place of bases", remedy, file=file)
+
+
 class RecordCutter:
     def __init__(self, stream: Stream, parse: Parser, columns: int, faults: Mapping[int, tuple[str, str]]) -> None:
         self._stream, self._parse, self._columns, self._faults = stream, parse, columns, faults

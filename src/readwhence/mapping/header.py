@@ -24,14 +24,11 @@ def contig_names(genomes: list[Genome]) -> list[str]:
     return list(names)
 
 
-def mapping_header(genomes: list[Genome], sample: str, platform: str | None, earlier: bam.Header | None) -> bam.Header:
-    """Read groups of a BAM input are kept; `sample` names the group of reads that have none."""
+def mapping_header(genomes: list[Genome], groups: list[str], earlier: bam.Header | None) -> bam.Header:
+    """`groups` are the @RG lines, and `earlier` is the header of a BAM input."""
     lengths = [length for genome in genomes for length in genome.contig_lengths]
     owners = [genome.name for genome in genomes for _ in genome.contig_lengths]
     contigs = list(zip(contig_names(genomes), lengths, strict=True))
-    groups = earlier.lines("@RG") if earlier else []
-    if not any(f"ID:{sample}" in group.split("\t") for group in groups):
-        groups.append(bam.header_line("@RG", ID=sample, SM=sample, PL=platform))
     lines = [
         bam.header_line("@HD", VN="1.6", SO="unsorted", GO="query"),
         *(

@@ -29,7 +29,7 @@ from readwhence.mapping.mapper import encode
 from readwhence.mapping.reference import STRAND_END, STRAND_START, Reference, Strands
 from readwhence.mapping.training import CONFIDENT_MAPQ
 
-_EQUAL, _DIFFERENT, _HARD_CLIPPED = 7, 8, 5
+_EQUAL, _DIFFERENT = 7, 8
 _DEFAULT_RECORDS = 30_000
 
 
@@ -53,7 +53,7 @@ def _extract(data: Bytes, starts: Ints, contigs: Ints, strands: Strands, steps: 
                 size = add_step(path, size, state, length)
                 rows, columns = rows + length * (state != DELETE), columns + length * (state != INSERT)
             before += length if state == bam.SOFT_CLIPPED and size == 0 else 0
-            is_plain &= state <= DELETE or bam.SOFT_CLIPPED <= state <= _HARD_CLIPPED
+            is_plain &= state <= DELETE or bam.SOFT_CLIPPED <= state <= bam.HARD_CLIP
         strand, position = strands.table[contigs[theirs]], peek(data, record + bam.AT_POSITION, np.int32)
         start, after = strand[STRAND_START] + position, tags - qualities - before - rows
         if not (is_plain and size and min(position, after) >= 0 and start + columns <= strand[STRAND_END]):
@@ -98,4 +98,4 @@ def read_paths(path: PathName, reference: Reference, max_records: int | None) ->
     if not count:
         cause = f"no record is placed on these genomes with MAPQ {CONFIDENT_MAPQ} or more"
         raise InputError(cause, "Align to the same FASTA files, with the same contig names.", file=path)
-    return Paths(encode((decode(data, starts),)), reference.strands.bases, steps, table[:count])
+    return Paths(encode((decode(data, starts, str(path)),)), reference.strands.bases, steps, table[:count])

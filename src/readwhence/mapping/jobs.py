@@ -12,9 +12,10 @@ from readwhence.errors import InputError
 from readwhence.formats.bam import printable
 from readwhence.formats.batch import Mates
 from readwhence.formats.platforms import platform_of
-from readwhence.formats.reads import mate_files, open_sample, sample_name
+from readwhence.formats.reads import ReadFiles, mate_files, open_sample, sample_name
 from readwhence.formats.sam import writing_alignments
 from readwhence.formats.staging import PathName, staged_file
+from readwhence.formats.tags import GROUP_TAGS, tag_rules
 from readwhence.hmm.kinds import DEFAULT_KIND, DEFAULT_MAX_ORDER, DEFAULT_MIN_COUNT
 from readwhence.hmm.model import Model
 from readwhence.hmm.model_file import model_text
@@ -22,6 +23,7 @@ from readwhence.mapping.chains import NONE
 from readwhence.mapping.database import Database, open_database
 from readwhence.mapping.header import mapping_header
 from readwhence.mapping.mapper import Mapper
+from readwhence.mapping.read_groups import ReadGroups, given_group, inherited_groups, new_group
 from readwhence.mapping.records import Layout, bam_records
 from readwhence.mapping.reference import Reference, prepare
 from readwhence.mapping.training import Training, files_of, given_or_learned, learn, take_sample
@@ -97,6 +99,13 @@ def train(
     return model
 
 
+def _groups_of(files: ReadFiles, reads: PathName, sample: str | None, platform: str | None) -> ReadGroups:
+    if files.bam_header and (lines := files.bam_header.lines("@RG")):
+        return inherited_groups(lines, sample, platform)
+    first = next(files.preview(), None)
+    return new_group(sample or sample_name(reads), platform or (platform_of(first[0].name(0)) if first else None))
+
+
 def map_reads(
     db: Database | PathName,
     reads: PathName,
@@ -109,25 +118,33 @@ def map_reads(
     margin: float | None = None,
     sample: str | None = None,
     platform: str | None = None,
+    read_group: str | None = None,
     genomes: Sequence[str] = (),
     threads: int | None = None,
 ) -> MappingResult:
-    """Write alignments as SAM, to standard output by default, or as BAM if `output` ends in .bam."""
+    """Write alignments as SAM, to standard output by default, or as BAM if `output` ends in .bam.
+
+    `read_group` is an @RG line for all the reads, as for bwa mem -R.
+    """
+    if read_group is not None and (sample or platform):
+        raise InputError("a read group is given with a sample or platform", "Put those in its line, as SM and PL.")
+    groups = None if read_group is None else given_group(read_group)
     database, paths = open_database(db, threads), mate_files(reads, mates)
     inputs = [*paths, *files_of(database, model)]
     with Workers(threads) as workers, open_sample(paths) as files:
         reference = _reference(database, workers, genomes)
         model = given_or_learned(model, kind, reference, files.preview(), workers)
-        first = next(files.preview(), None)
-        group, names = printable(sample or sample_name(reads)), [genome.name for genome in reference.genomes]
-        platform = platform or (platform_of(first[0].name(0)) if first else None)
+        groups = groups or _groups_of(files, reads, sample, platform)
+        names = [genome.name for genome in reference.genomes]
         mapper = Mapper(reference, model)
-        header = mapping_header(reference.genomes, group, platform, files.bam_header)
+        header = mapping_header(reference.genomes, groups.lines, files.bam_header)
         with writing_alignments(output, header, inputs) as writer:
-            tags = Texts.of([printable(name) for name in names]), Texts.of([group])
             layout = Layout(
                 writer.contigs,
-                *tags,
+                Texts.of([printable(name) for name in names]),
+                Texts.of([groups.default]),
+                groups.are_inherited,
+                tag_rules(() if groups.are_inherited else GROUP_TAGS),
                 reference.ambiguous,
                 model.inserts,
                 secondary,

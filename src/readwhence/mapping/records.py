@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from readwhence.engine.arrays import SLACK, Bytes, Ints, Record, int64
-from readwhence.engine.jit import inline, kernel
+from readwhence.engine.jit import helper, inline, kernel
 from readwhence.engine.memory import poke
 from readwhence.engine.text import Texts, put_byte, put_integer, put_text
 from readwhence.formats import bam
-from readwhence.formats.batch import FLAG, LENGTH, TAGS, TAGS_END, Batch, Mates
+from readwhence.formats.batch import LENGTH, TAGS, TAGS_END, Batch, Mates
+from readwhence.formats.tags import WHOLE_READ, carry_tags
 from readwhence.hmm.model import Inserts
+from readwhence.hmm.paths import length_of, state_of
 from readwhence.mapping.chains import NONE
 from readwhence.mapping.cigar import clips_of, forward_steps, put_cigar, put_differences, put_step
 from readwhence.mapping.fragments import Verdicts
@@ -20,10 +22,8 @@ from readwhence.mapping.pairs import is_proper_pair
 from readwhence.mapping.pieces import LEAST_FIT
 from readwhence.mapping.reference import STRAND_START, Strands, forward_span
 
-_WRITTEN = ("NM", "MD", "AS", "SA", "CG", "RG", "gn", "gq", "gc")
-_NM, _MD, _AS, _SA, _CG, _RG, _GN, _GQ, _GC = map(bam.tag_code, _WRITTEN)
-_OF_AN_EARLIER_ALIGNMENT = ("XS", "XA", "MC", "MQ", "UQ", "ms", "nn", "tp", "cm", "s1", "s2", "de", "rl", "cs")
-_DROPPED = np.array([bam.tag_code(name) for name in (*_WRITTEN, *_OF_AN_EARLIER_ALIGNMENT) if name != "RG"])
+_NM, _MD, _AS, _SA, _CG, _RG = map(bam.tag_code, ("NM", "MD", "AS", "SA", "CG", "RG"))
+_MC, _MQ, _GN, _GQ, _GC = map(bam.tag_code, ("MC", "MQ", "gn", "gq", "gc"))
 _COMMA, _SEMICOLON, _PLUS, _MINUS = b",;+-"
 _BYTES_PER_LISTED_PIECE = 80
 
@@ -33,11 +33,42 @@ class Layout(NamedTuple):
 
     contigs: Texts
     genomes: Texts
-    read_group: Texts  # one name, for reads that bring none
+    read_group: Texts  # one ID, which may be empty, for reads that keep none of their own
+    keeps_groups: bool
+    tag_rules: Bytes  # for the tags of a BAM input
     ambiguous: Ints
     inserts: Inserts
     secondaries: int  # at most, for each read
     margin: float  # for the gc tag; negative for none
+
+
+@inline
+def _put_operation(out: Bytes, at: int, length: int, operation: int) -> int:
+    """One operation of a CIGAR, as text."""
+    return put_byte(out, put_integer(out, at, length), bam.CIGAR_LETTERS[operation]) if length > 0 else at
+
+
+@helper
+def _put_mate_tags(out: Bytes, at: int, placed: Placed, strands: Strands, mate: Record, steps: Ints) -> int:
+    """MQ and MC: the mapping quality and the CIGAR of the mate's primary record."""
+    at = put_byte(out, bam.put_tag(out, at, _MQ, bam.UINT8), mate.quality)
+    forward_steps(placed.reads, strands, placed.hits, mate, steps)
+    is_reversed = forward_span(strands, mate)[0] != mate.strand
+    before, after = clips_of(mate, length_of_read(placed.reads, mate.read), is_reversed)
+    at = _put_operation(out, bam.put_tag(out, at, _MC, bam.TEXT), before, bam.SOFT_CLIPPED)
+    for step in steps[: mate.steps]:
+        at = _put_operation(out, at, length_of(step), state_of(step))
+    return put_byte(out, _put_operation(out, at, after, bam.SOFT_CLIPPED), 0)
+
+
+@inline
+def _put_input_tags(out: Bytes, at: int, batch: Batch, read: int, layout: Layout, is_reversed: bool) -> int:
+    """The read group, and the tags that the read came with."""
+    tags, end = batch.fields[read, TAGS], batch.fields[read, TAGS_END]
+    has_group = layout.keeps_groups and bam.find_tag(batch.data, tags, end, _RG) >= 0
+    if not has_group and layout.read_group.starts[1] > 0:
+        at = bam.put_text_tag(out, at, _RG, layout.read_group, 0)
+    return carry_tags(out, at, batch, read, layout.tag_rules, WHOLE_READ, is_reversed) if tags < end else at
 
 
 @inline
@@ -53,8 +84,7 @@ def _put_piece(out: Bytes, at: int, placed: Placed, strands: Strands, layout: La
     rows, columns = hit.end_row - hit.first_row, end - start
     lengths = (before, min(rows, columns), rows - columns, columns - rows, after)
     for index, operation in enumerate((bam.SOFT_CLIPPED, bam.ALIGNED, bam.INSERTED, bam.DELETED, bam.SOFT_CLIPPED)):
-        if lengths[index] > 0:
-            at = put_byte(out, put_integer(out, at, lengths[index]), bam.CIGAR_LETTERS[operation])
+        at = _put_operation(out, at, lengths[index], operation)
     at = put_byte(out, put_integer(out, put_byte(out, at, _COMMA), int64(hit.quality)), _COMMA)
     return put_byte(out, put_integer(out, at, edits), _SEMICOLON)
 
@@ -114,9 +144,7 @@ def _put_record(
     table, fields, verdict = placed.hits.table, batch.fields[fragment], placed.verdicts.table[fragment]
     forward_strands = len(strands.table) // 2
     is_reversed = number != NONE and table[number].strand >= forward_strands
-    flag |= (
-        (bam.UNMAPPED if number == NONE else 0) | (bam.REVERSE if is_reversed else 0) | fields[FLAG] & bam.FAILED_FILTER
-    )
+    flag |= (bam.UNMAPPED if number == NONE else 0) | (bam.REVERSE if is_reversed else 0)
     if flag & bam.PAIRED:
         flag |= bam.MATE_UNMAPPED if partner == NONE else bam.MATE_REVERSE * (table[partner].strand >= forward_strands)
     at = cigar = bam.begin_record(out, record, batch, fragment, flag)
@@ -151,10 +179,11 @@ def _put_record(
                     at = bam.put_tag(out, at, _SA, bam.TEXT) if at == tag else at
                     at = _put_piece(out, at, placed, strands, layout, piece, steps)
         at = at if at == tag else put_byte(out, at, 0)
-    if fields[TAGS] == fields[TAGS_END] or bam.find_tag(batch.data, fields[TAGS], fields[TAGS_END], _RG) < 0:
-        at = bam.put_text_tag(out, at, _RG, layout.read_group, 0)
-    at = bam.copy_tags_except(out, at, batch.data, fields[TAGS], fields[TAGS_END], _DROPPED)
+    if partner != NONE:
+        at = _put_mate_tags(out, at, placed, strands, table[partner], steps)
+    at = _put_input_tags(out, at, batch, fragment, layout, is_reversed)
     if is_cigar_a_tag:
+        forward_steps(placed.reads, strands, placed.hits, table[number], steps)  # SA and MC have used `steps` since
         count = put_byte(out, bam.put_tag(out, at, _CG, bam.ARRAY), bam.UINT32)
         at = put_cigar(out, count + 4, path, clips)
         poke(out, count, np.uint32((at - count) // 4 - 1))
@@ -207,7 +236,8 @@ def bam_records(mates: Mates, placed: Placed, strands: Strands, layout: Layout) 
         65 * (layout.contigs.longest + _BYTES_PER_LISTED_PIECE) + 2 * layout.genomes.longest + layout.read_group.longest
     )
     span = int((table["end"] - table["start"]).max(initial=0))
-    spare = 12 * longest + 6 * span + tags + names + 4 * SLACK
+    mate_cigar = 4 * longest + span
+    spare = 12 * longest + 6 * span + mate_cigar + tags + names + 4 * SLACK
     steps, size = np.empty(2 * longest + 4, np.uint32), 2 * sum(len(batch.data) for batch in mates)
     while True:
         out = np.empty(size + spare, np.uint8)
