@@ -16,7 +16,7 @@ def rate_from_blanks(calls: Sequence[SampleCalls], blanks: Sequence[str]) -> tup
     rate = len(calls) * (matched[fullest] + 3) / max(sum(matched.values()), 1)
     if not any(sample.reads for sample in calls if sample.sample in blanks):
         return rate, [
-            "The blanks hold no reads, so next to no carryover was allowed for. "
+            f"The blanks ({', '.join(blanks)}) hold no reads, so next to no carryover was allowed for. "
             "Unless they were pooled and demultiplexed with the samples, give --hopping-rate instead."
         ]
     if matched[fullest] and rate > _MOST_LIKELY_HOPPING_RATE:

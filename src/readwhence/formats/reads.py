@@ -22,6 +22,7 @@ from readwhence.formats.staging import PathName
 from readwhence.formats.stream import STANDARD_STREAM, Stream
 
 _SAME_RUN = "Give files of the same run, with their reads in the same order."
+_GIVEN_TWICE = "is given twice."
 _NO_END_MARKER = "has no BGZF end marker. bcl2fastq writes none; otherwise the file may be cut short."
 _HARD_CLIPS = "has hard-clipped primary records. Those reads are taken without the bases that were clipped off."
 _READ_FILE_SUFFIXES = re.compile(r"([._]R?1(_001)?)?(\.(fastq|fq|bam))?(\.(gz|bgz|bz2|xz|zst))?$", re.IGNORECASE)
@@ -45,7 +46,7 @@ def sample_name(reads: PathName) -> str:
     return name or "sample"
 
 
-def _repeat_warnings(paths: Sequence[PathName]) -> Iterator[str]:
+def _repeated_files(paths: Sequence[PathName]) -> Iterator[str]:
     """An index file may stand in for the reads, but a pipe can be read only once."""
     for first, second in itertools.combinations(paths, 2):
         if not _same_file(first, second):
@@ -53,7 +54,7 @@ def _repeat_warnings(paths: Sequence[PathName]) -> Iterator[str]:
         if first == STANDARD_STREAM or not Path(first).is_file():
             name = "standard input" if first == STANDARD_STREAM else f"the pipe {first}"
             raise InputError(f"{name} is named twice", "Use process substitution, <(...), for the others.")
-        yield f"{first} is given twice."
+        yield str(first)
 
 
 class ReadFiles:
@@ -61,12 +62,11 @@ class ReadFiles:
 
     A paired BAM, or a first FASTQ file that is interleaved, gives two batches at a time: R1 and R2. Each further
     file gives one. `second_holds_mates` says that the second file is R2, so the first must not be interleaved.
-
-    `warnings` are for the owner of the result to log. They are complete once `batches` has ended.
     """
 
     def __init__(self, paths: Sequence[PathName], phred64: bool = False, second_holds_mates: bool = False) -> None:
-        self.warnings = list(dict.fromkeys(_repeat_warnings(paths)))
+        self._repeated = list(dict.fromkeys(_repeated_files(paths)))
+        self.files_by_warning: dict[str, list[str]] = {}  # each warning reads on from a file's name
         self._readers: list[BamReader | FastqReader] = []
         with ExitStack() as opened:
             self._streams = [opened.enter_context(closing(Stream(path))) for path in paths]
@@ -96,6 +96,11 @@ class ReadFiles:
     def __exit__(self, *_: object) -> None:
         self._opened.close()
 
+    @property
+    def warnings(self) -> list[str]:
+        """For the owner of the result to log. They are complete once `batches` has ended."""
+        return [f"{file} {warning}" for warning, files in self.files_by_warning.items() for file in files]
+
     def preview(self) -> Iterator[Mates]:
         """As many of the first batches as are asked for. `batches` gives them again, even from a pipe."""
         yield from list(self._previewed)
@@ -116,10 +121,13 @@ class ReadFiles:
         report_progress(task, self._reads, 1.0)
 
     def _note_warnings(self) -> None:
-        found = [f"{stream.name} {_NO_END_MARKER}" for stream in self._streams if stream.lacks_end]
-        if isinstance(self._readers[0], BamReader) and self._readers[0].has_hard_clips:
-            found.append(f"{self._streams[0].name} {_HARD_CLIPS}")
-        self.warnings += [warning for warning in dict.fromkeys(found) if warning not in self.warnings]
+        has_hard_clips = isinstance(self._readers[0], BamReader) and self._readers[0].has_hard_clips
+        found = {
+            _GIVEN_TWICE: self._repeated,
+            _NO_END_MARKER: list(dict.fromkeys(stream.name for stream in self._streams if stream.lacks_end)),
+            _HARD_CLIPS: [self._streams[0].name] if has_hard_clips else [],
+        }
+        self.files_by_warning = {warning: files for warning, files in found.items() if files}
 
     def _lead(self, _: int) -> Mates:
         mates: Mates = self._readers[0].take()

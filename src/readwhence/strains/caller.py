@@ -26,7 +26,7 @@ from readwhence.hmm.model import Model
 from readwhence.mapping.database import MAX_MAPPED_AT_ONCE, Database
 from readwhence.mapping.mapper import Mapper
 from readwhence.mapping.reference import Reference, prepare
-from readwhence.mapping.training import count_bases, given_or_learned
+from readwhence.mapping.training import Training, count_bases, learn, take_sample
 from readwhence.strains.calls import SampleCalls, detection_depth, find_strains
 from readwhence.strains.details import write_details
 from readwhence.strains.evidence import Evidence, gather, join_evidence
@@ -39,6 +39,12 @@ FileSets = Sequence[Sequence[PathName]]  # each is reads, or reads and their mat
 
 # Divergence learned from other species or other samples must not blunt the difference between strains.
 _MOST_DIVERGENCE = 0.001
+
+_EQUALS_OMITTED = (
+    f"over {MAX_MAPPED_AT_ONCE} genomes fit the reads equally by their sketches, and only so many are compared. "
+    "Others may fit as well as the one named: see its snp_distance_high."
+)
+_UNTRAINED = "base qualities are taken at face value, because no read that was tried for training maps confidently."
 
 
 def _opened(file_sets: FileSets) -> Iterator[ReadFiles]:
@@ -58,11 +64,11 @@ def batches_of(file_sets: FileSets, workers: Workers, task: str, *steps: Step) -
 
 
 @contextmanager
-def _rereadable(file_sets: FileSets) -> Iterator[FileSets]:
-    """The same files, with copies in place of pipes."""
+def _rereadable(file_sets: FileSets) -> Iterator[tuple[FileSets, dict[str, str]]]:
+    """The same files, with copies in place of pipes; and the name that the user knows each copy by."""
     pipes = [path for paths in file_sets for path in paths if path == STANDARD_STREAM or not Path(path).is_file()]
     if not pipes:
-        yield file_sets
+        yield file_sets, {}
         return
     # One program may be feeding both mates, so they are copied at the same time.
     with Workers(2) as workers, TemporaryDirectory(prefix="readwhence-") as folder, ExitStack() as opened:
@@ -74,12 +80,13 @@ def _rereadable(file_sets: FileSets) -> Iterator[FileSets]:
                 shutil.copyfileobj(sources[pipe], file)
 
         list(workers.map(copy, pipes))
+        known_as = {copies[pipe]: input_name(pipe) for pipe in pipes}
         try:
-            yield [[copies.get(path, path) for path in paths] for paths in file_sets]
+            yield [[copies.get(path, path) for path in paths] for paths in file_sets], known_as
         except InputError as error:
-            for pipe, name in copies.items():
-                error.cause = error.cause.replace(name, input_name(pipe))
-                error.file = input_name(pipe) if error.file == name else error.file
+            for name, pipe_name in known_as.items():
+                error.cause = error.cause.replace(name, pipe_name)
+                error.file = pipe_name if error.file == name else error.file
             raise
 
 
@@ -106,21 +113,33 @@ class Caller:
         return self._model or Model()
 
     def reference_for(self, over_batches: Pass, workers: Workers) -> Reference:
-        chosen = screen(self.database, over_batches, workers) if self.is_screened else None
+        return self._screen(over_batches, workers)[0]
+
+    def _screen(self, over_batches: Pass, workers: Workers) -> tuple[Reference, bool]:
+        """The genomes that can matter, and whether others that fit as well were left out."""
+        chosen, omits_equals = screen(self.database, over_batches, workers) if self.is_screened else (None, False)
         with self._lock:
-            return prepare(self.database, workers, chosen)
+            return prepare(self.database, workers, chosen), omits_equals
 
     def call(
         self, name: str, file_sets: FileSets, workers: Workers, details: Path | None = None, task: str = ""
     ) -> SampleCalls:
         """`details` is a folder for the evidence."""
         with ExitStack() as stack:
+            known_as: dict[str, str] = {}
             if details or self.is_screened:
-                file_sets = stack.enter_context(_rereadable(file_sets))
-            reference = self.reference_for(partial(batches_of, file_sets, workers, task and "Screening"), workers)
-            evidence, reads, bases = self._gather(reference, file_sets, workers, task)
+                file_sets, known_as = stack.enter_context(_rereadable(file_sets))
+            reference, omits_equals = self._screen(
+                partial(batches_of, file_sets, workers, task and "Screening"), workers
+            )
+            evidence, reads, bases, of_files = self._gather(reference, file_sets, workers, task)
+            warnings = {warning: [known_as.get(file, file) for file in files] for warning, files in of_files.items()}
             if evidence is None:
-                return SampleCalls(name, 0, 0, None, [], [])
+                return SampleCalls(name, 0, 0, None, [], [], warnings, self.database.warnings)
+            if omits_equals:
+                warnings[_EQUALS_OMITTED] = []
+            if not self.model.training_reads:
+                warnings[_UNTRAINED] = []
             sample = Sample(evidence, reference, self.model, lambda genome: self._differences(reference, genome))
             is_known = of_known_species(evidence, self.model.context) if len(evidence.best) else np.zeros(0, bool)
             found, covariance = find_strains(sample, is_known, self._novel_distance)
@@ -130,24 +149,28 @@ class Caller:
                 )
         calls, typical = [call for call, _ in found], np.median([genome.length for genome in self.database.genomes])
         unmatched = reads - round(sum(call.reads for call in calls))
-        return SampleCalls(
-            name, reads, unmatched, detection_depth(bases / reads, float(typical)), calls, covariance.tolist()
-        )
+        depth = detection_depth(bases / reads, float(typical))
+        return SampleCalls(name, reads, unmatched, depth, calls, covariance.tolist(), warnings, self.database.warnings)
 
     def _gather(
         self, reference: Reference, file_sets: FileSets, workers: Workers, task: str
-    ) -> tuple[Evidence | None, int, int]:
-        """The evidence, and the numbers of reads and bases."""
+    ) -> tuple[Evidence | None, int, int, dict[str, list[str]]]:
+        """The evidence, the numbers of reads and bases, and the files that each warning of reading is about."""
+        warnings: dict[str, list[str]] = {}
         results: list[tuple[Evidence, int, int]] = []
         for files in _opened(file_sets):
-            self._model = model = given_or_learned(self._model, self._kind, reference, files.preview(), workers)
+            self._model = model = self._model or learn(
+                reference, take_sample(files.preview()), workers, Training(self._kind)
+            )
             divergence = min(model.context.substitution_divergence, _MOST_DIVERGENCE)
             model = replace(model, context=replace(model.context, substitution_divergence=divergence))
             results += files.batches(workers, task, partial(_examine, Mapper(reference, model)))
+            for warning, names in files.files_by_warning.items():
+                warnings.setdefault(warning, []).extend(names)
         if not results:
-            return None, 0, 0
+            return None, 0, 0, warnings
         parts, sizes, bases = zip(*results, strict=True)
-        return join_evidence(parts, sizes), sum(sizes), sum(bases)
+        return join_evidence(parts, sizes), sum(sizes), sum(bases), warnings
 
     def _differences(self, reference: Reference, genome: int) -> list[Ints]:
         with self._lock:

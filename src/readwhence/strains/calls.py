@@ -1,6 +1,6 @@
 """One sample's calls, before other samples are considered."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,8 @@ class SampleCalls:
     detection_depth: float | None
     calls: list[Call]
     log_covariance: list[list[float]]  # of the calls' depths
+    warnings: dict[str, list[str]] = field(default_factory=dict)  # each with the files that it is about, if any
+    database_warnings: list[str] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -11,6 +11,7 @@ from readwhence.formats.tables import write_table
 from readwhence.hmm.model import Model
 from readwhence.strains.calls import CARRYOVER, NO_FINDING, SURE, SampleCalls
 from readwhence.strains.carryover import LeakModel, chance_of_own_reads, expected_carryover
+from readwhence.strains.sample_warnings import warnings_of
 
 TABLE_NAME, SUMMARY_NAME, SCHEMA_VERSION = "strains.tsv", "strains.json", 1
 _DRAWS = 4000
@@ -119,4 +120,4 @@ def conclude(
     """Findings from the calls of samples; with a `leak`, of samples that were pooled."""
     expected = expected_carryover(samples, leak) if leak else {}
     findings = [finding for sample in samples for finding in _findings(sample, expected.get(sample.sample))]
-    return StrainsResult(findings, list(warnings), model.kind, model.error_profile)
+    return StrainsResult(findings, [*warnings_of(samples), *warnings], model.kind, model.error_profile)

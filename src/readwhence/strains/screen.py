@@ -1,9 +1,8 @@
 """Choosing, by their sketches, the few genomes of a large database that can matter to a sample."""
 
-import logging
 from collections.abc import Callable, Iterable
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,13 +15,16 @@ from readwhence.mapping.database import MAX_MAPPED_AT_ONCE, Database
 from readwhence.mapping.mapper import encode
 from readwhence.mapping.words import sketch
 
-log = logging.getLogger(__name__)
-
 Pass = Callable[[Step], Iterable[Any]]  # applies a step to each batch of a sample
 
 _MOST_LEADS, _LEAST_WORDS, _LEAST_SHARE_OF_FIRST = 12, 4, 0.004
 _KIN_SHARE = 0.93  # of a lead's words in the sample: about 0.3% divergence
 _BATCHES_BETWEEN_MERGES = 256
+
+
+class Screened(NamedTuple):
+    genomes: list[int]
+    omits_equals: bool  # more genomes fit equally well than can be kept
 
 
 def _sample_sketch(over_batches: Pass) -> Ints:
@@ -52,7 +54,7 @@ def _find_words(genome: Ints, sample: Ints, buckets: Ints, shift: int, found: In
     return count
 
 
-def screen(database: Database, over_batches: Pass, workers: Workers) -> list[int]:
+def screen(database: Database, over_batches: Pass, workers: Workers) -> Screened:
     """Leads are the genomes that, in turn, explain most of the sample's words. Their nearest kin join them."""
     sample = _sample_sketch(over_batches)
     shift = max(32 - len(sample).bit_length(), 8)
@@ -68,6 +70,7 @@ def screen(database: Database, over_batches: Pass, workers: Workers) -> list[int
     containment = np.array([len(words) for words in found]) / sizes
     least = _LEAST_WORDS + 3 * sizes * len(sample) / 2**32  # the second term is for hashes that collide
     families: list[list[int]] = []
+    omits_equals = False
     unexplained, is_explained = found, np.zeros(len(sample), bool)
     while len(families) < _MOST_LEADS:
         counts = np.array([len(words) for words in unexplained])
@@ -79,13 +82,9 @@ def screen(database: Database, over_batches: Pass, workers: Workers) -> list[int
         shared = (counts - [len(words) for words in unexplained]) / counts[lead]
         order = np.argsort(-(shared + containment / containment[lead]), kind="stable")
         kin = [int(genome) for rank, genome in enumerate(order) if shared[genome] >= (_KIN_SHARE if rank > 2 else 0.3)]
-        if not families and np.count_nonzero((shared == 1) & (counts == counts[lead])) > MAX_MAPPED_AT_ONCE:
-            log.warning(
-                "Over %d genomes fit the sample equally by their sketches, and only so many are compared. "
-                "Others may fit as well as the one named: see its snp_distance_high.",
-                MAX_MAPPED_AT_ONCE,
-            )
+        if not families:
+            omits_equals = bool(np.count_nonzero((shared == 1) & (counts == counts[lead])) > MAX_MAPPED_AT_ONCE)
         families.append([lead, *kin])
         least = np.maximum(least, _LEAST_SHARE_OF_FIRST * counts[lead])
     in_turn = dict.fromkeys(genome for rank in zip_longest(*families) for genome in rank if genome is not None)
-    return sorted(list(in_turn)[:MAX_MAPPED_AT_ONCE]) or [int(containment.argmax())]
+    return Screened(sorted(list(in_turn)[:MAX_MAPPED_AT_ONCE]) or [int(containment.argmax())], omits_equals)
