@@ -138,6 +138,19 @@ def test_tags_that_do_not_fit_the_read_go_and_namesakes_stay(demuxed, tags, expe
     assert {tag: value for tag, value in out["a"][0].get_tags() if tag not in ("RG", "BC", "QT")} == expected
 
 
+def test_damaged_modification_tags_harm_no_other(demuxed, random):
+    records = []
+    for number in range(2000):
+        bases = BARCODES["a"] + dna(random, random.randrange(12))
+        (_, text), *others = modification_tags(random, bases)
+        at = random.randrange(len(text))
+        text = text[:at] + random.choice(["", *",;9CNm+"]) + text[at + random.choice([0, 1, 99]) :]
+        records.append(make_record(f"r{number}", bases, [("MM", text), *others, ("zz", number)]))
+    out = demuxed(records, "--r1-structure", "8B+T")["a"]
+    assert [record.get_tag("zz") for record in out] == list(range(2000))
+    assert {sum(map(record.has_tag, ("MM", "ML", "MN"))) for record in out} == {0, 3}
+
+
 def test_tags_turn_with_the_read_in_every_record(remapped, random, genome):
     reads = [
         genome[100:300],
