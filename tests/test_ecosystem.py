@@ -17,6 +17,7 @@ import readwhence
 from readwhence.formats.fasta import write_fasta
 from readwhence.simulate.genomes import mutate, random_genome
 from readwhence.simulate.pools import simulate_pool
+from readwhence.simulate.reads import simulate_reads
 
 READS, LENGTH = 6000, 100
 
@@ -93,6 +94,66 @@ def test_multiqc_shows_our_sections(results, tmp_path):
     assert (converted["clusters"], converted["yield_"]) == (reads, 2 * LENGTH * reads)
     general = data["report_saved_raw_data"]["multiqc_general_stats"]["a"].values()
     assert reads in general and "first" in general
+
+
+AWKWARD_NAMES = ["E.faecalis_1", "E.faecium_2", "low_quality", "low", "accs", "1.10", "#7.b"]
+
+
+@pytest.fixture(scope="module")
+def awkward(tmp_path_factory, genomes):
+    """Results for names that MultiQC would cut. The first sample has two barcodes, and so twice the reads."""
+    folder, mixture = tmp_path_factory.mktemp("awkward"), {"first": (genomes[1]["first"], 1)}
+    pool = simulate_pool(folder, dict.fromkeys([*AWKWARD_NAMES, "again"], mixture), reads=READS, length=LENGTH)
+    pool.sheet.write_text(pool.sheet.read_text().replace("again", AWKWARD_NAMES[0]).replace("#7.b", '"#7.b"'))
+    settings = readwhence.DemuxSettings(pool.sheet, [readwhence.FileSet(**pool.files)])
+    readwhence.run_pool(settings, genomes[0], folder / "out")
+    reads = {name: len(records_of(folder / f"out/reads/{name}_R1.fastq.gz")) for name in AWKWARD_NAMES}
+    return folder / "out", reads, pool.barcodes
+
+
+def test_a_sample_has_one_row_in_a_lane(awkward):
+    folder, reads, barcodes = awkward
+    *rows, _ = rows_of(folder / "reads/readwhence_qc/Demultiplex_Stats.csv")
+    assert [(row["SampleID"], int(row["# Reads"])) for row in rows] == list(reads.items())
+    assert set(rows[0]["Index"].split(";")) == {"-".join(barcodes[name]) for name in (AWKWARD_NAMES[0], "again")}
+
+
+def test_names_that_multiqc_would_cut_are_kept_out_of_its_json(awkward):
+    section = awkward[0] / "readwhence_qc/readwhence_strains_mqc"
+    assert list(json.loads(section.with_suffix(".json").read_text())["data"]) == ["low"]
+    rows = csv.DictReader(section.with_suffix(".tsv").read_text().splitlines()[1:], delimiter="\t")
+    assert {row["Sample"]: float(row["first"]) for row in rows} == dict.fromkeys(set(AWKWARD_NAMES) - {"low"}, 100)
+
+
+def test_multiqc_keeps_samples_apart(awkward, tmp_path):
+    folder, reads, _ = awkward
+    outside("multiqc", folder, "--outdir", tmp_path, "--no-version-check", "--no-ai", "--strict")
+    data = json.loads((tmp_path / "multiqc_data" / "multiqc_data.json").read_text())["report_saved_raw_data"]
+    assert data["multiqc_general_stats"].keys() == reads.keys()
+    for name, count in reads.items():
+        general = data["multiqc_general_stats"][name]
+        assert [value for key, value in general.items() if key.endswith(("-reads", "main_strain"))] in (
+            [count, "first"],
+            ["first", count],
+        )
+        assert data["multiqc_bclconvert_bysample"][name]["clusters"] == count
+        assert sum(data["multiqc_readwhence_reads_plot"][name].values()) == count
+        assert data["multiqc_readwhence_strains_plot"][name] == {"first": 100}
+
+
+def test_evidence_of_awkward_names(tmp_path):
+    genomes = {name: random_genome(20_000, seed=seed) for seed, name in enumerate(["-x", "_x", '"q'])}
+    for name, genome in genomes.items():
+        write_fasta(tmp_path / f"{name}.fasta", genome)
+    simulate_reads(reads := tmp_path / "reads.fq", {name: (genome, 1) for name, genome in genomes.items()}, reads=1500)
+    reads.write_text(reads.read_text().replace("@r", '@"r'))
+    readwhence.call_strains(tmp_path, reads, output=tmp_path / "out", evidence=True)
+    with gzip.open(tmp_path / "out/evidence/assignments.tsv.gz", "rt", newline="") as file:
+        assigned = [(row["read"], row["strain"]) for row in csv.DictReader(file, delimiter="\t", strict=True)]
+    assert assigned == [(line[1:], line.split(",")[1]) for line in reads.read_text().splitlines()[::4]]
+    for stem, genome in {"_x": "_x", "_x~2": "-x", '"q': '"q'}.items():
+        names = [name[1:] for name, _ in records_of(tmp_path / f"out/evidence/{stem}_R1.fastq.gz")]
+        assert names == [read for read, strain in assigned if strain == genome]
 
 
 def test_the_fastq_sheet_leads_to_the_same_calls(cli, genomes, pool, results, tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
-"""MultiQC custom content: each *_mqc.json file is one section."""
+"""MultiQC custom content: each *_mqc.json file is one section, which a *_mqc.tsv file may continue."""
 
 import json
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,32 @@ from readwhence.report.summaries import Summary, findings_by_sample, own_finding
 
 _NO_TAGS = str.maketrans("<>", "()")  # custom content may hold HTML; a sheet's names cannot
 _COUNT, _PERCENT = {"format": "{:,.0f}"}, {"suffix": "%", "min": 0, "max": 100, "format": "{:,.2f}"}
+# In JSON, MultiQC takes a sample's name for a file's, and cuts it at some 150 endings such as .fa, _qual and ccs.
+# It leaves the names in a table alone. This matches every name that its default list could change, and some more.
+_MAY_BE_CUT = re.compile(r"[./|]|_[A-Za-z]{2}|ccs|Aligned|ReadsPerGene|^runs_|^[-_:]|[-_:]$")
+
+Rows = dict[str, dict[str, Any]]  # by sample, and then by column
 
 
-def _write(folder: Path, name: str, plot_type: str, data: dict[str, Any], **more: Any) -> None:
-    if data:
-        folder.mkdir(exist_ok=True)
-        content = {"id": f"readwhence_{name}", "plot_type": plot_type, "data": data} | more
-        (folder / f"readwhence_{name}_mqc.json").write_text(json.dumps(content), encoding="utf-8")
+def _write(folder: Path, name: str, plot_type: str, data: Rows, **more: Any) -> None:
+    section = {"id": f"readwhence_{name}", "plot_type": plot_type} | more
+    folder.mkdir(exist_ok=True)
+    if plain := {sample: row for sample, row in data.items() if not _MAY_BE_CUT.search(sample)}:
+        (folder / f"readwhence_{name}_mqc.json").write_text(json.dumps(section | {"data": plain}), encoding="utf-8")
+    if others := {sample: row for sample, row in data.items() if sample not in plain}:
+        table = f"# {json.dumps(section)}\n{_as_table(others)}"
+        (folder / f"readwhence_{name}_mqc.tsv").write_text(table, encoding="utf-8", errors="replace")
+
+
+def _as_table(data: Rows) -> str:
+    columns = list(dict.fromkeys(column for row in data.values() for column in row))
+    rows = ([sample, *(row.get(column, 0) for column in columns)] for sample, row in data.items())
+    return "".join("\t".join(map(_as_cell, row)) + "\n" for row in [["Sample", *columns], *rows])
+
+
+def _as_cell(value: object) -> str:
+    """Quotes keep a name from being read as a number. MultiQC only strips them, and knows no escapes."""
+    return '"' + re.sub(r"\s", " ", value) + '"' if isinstance(value, str) else str(value)
 
 
 def _write_bars(folder: Path, name: str, title: str, description: str, data: dict[str, Any], **plot: Any) -> None:

@@ -28,15 +28,21 @@ def _fraction(part: int, whole: int, digits: int = 4) -> str:
     return f"{part / (whole or 1):.{digits}f}"
 
 
+def _sample_rows(demux: Summary, lane: int) -> Iterator[tuple[Any, ...]]:
+    """One row for a sample, however many barcodes it has: of several, MultiQC would keep only the last."""
+    by_sample: dict[str, list[Summary]] = {row["sample"]: [] for row in demux["samples"]}
+    for row in demux["lane_counts"]:
+        if row["lane"] == lane:
+            by_sample[row["sample"]].append(row)
+    for sample, rows in by_sample.items():
+        if rows:
+            barcodes = dict.fromkeys("-".join(filter(None, (row["i7"], row["i5"]))) for row in rows)
+            yield sample, ";".join(barcodes), *(sum(row[key] for row in rows) for key in _COUNTS)
+
+
 def _stats(demux: Summary) -> Iterator[Row]:
-    places = {row["sample"]: place for place, row in enumerate(demux["samples"])}
-    counts = sorted(demux["lane_counts"], key=lambda row: places[row["sample"]])
     for lane in demux["lanes"]:
-        rows: list[tuple[Any, ...]] = [
-            (row["sample"], "-".join(filter(None, (row["i7"], row["i5"]))), *(row[key] for key in _COUNTS))
-            for row in counts
-            if row["lane"] == lane["lane"]
-        ]
+        rows = list(_sample_rows(demux, lane["lane"]))
         rows.append((UNDETERMINED, "", lane["undetermined"], lane["undetermined"], 0, 0))
         for sample, index, reads, *matches in rows:
             shares = [_fraction(reads, lane["reads"]), *(_fraction(part, reads) for part in matches)]

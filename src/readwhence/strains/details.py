@@ -9,9 +9,9 @@ import numpy as np
 
 from readwhence.engine.arrays import SLACK, Bytes, Flags, Floats, Ints
 from readwhence.engine.dna import decode
-from readwhence.engine.jit import kernel
+from readwhence.engine.jit import inline, kernel
 from readwhence.engine.memory import copy_bytes
-from readwhence.engine.text import NEWLINE, TAB, Texts, put_byte, put_float, put_text
+from readwhence.engine.text import NEWLINE, TAB, Texts, find_byte, put_byte, put_float
 from readwhence.formats import bgzf
 from readwhence.formats.batch import NAME, NAME_END, Batch, Mates
 from readwhence.formats.fastq_writer import write_fastq
@@ -27,6 +27,8 @@ from readwhence.strains.species import Member, Sample
 FOLDER_NAME = "evidence"
 _SITE_HEADINGS = ("strain", "runner_up", "contig", "start", "end", "reads", "substitutions")
 _MOST_LISTED = 10
+_QUOTE = ord('"')
+_MAX_STEM_BYTES = 200  # leaves room for the ending in a file name's 255
 
 
 def _site_rows(sample: Sample, call: Call, member: Member) -> Iterator[list[object]]:
@@ -51,14 +53,46 @@ def _site_rows(sample: Sample, call: Call, member: Member) -> Iterator[list[obje
         ]
 
 
+@inline
+def _put_cell(out: Bytes, at: int, text: Bytes, start: int, end: int) -> int:
+    """Write text[start:end], quoted as in CSV if it holds a quote or a tab."""
+    if find_byte(text, start, end, _QUOTE) == end and find_byte(text, start, end, TAB) == end:
+        return copy_bytes(out, at, text, start, end - start)
+    at = put_byte(out, at, _QUOTE)
+    for position in range(start, end):
+        if text[position] == _QUOTE:
+            at = put_byte(out, at, _QUOTE)
+        at = put_byte(out, at, text[position])
+    return put_byte(out, at, _QUOTE)
+
+
 @kernel
 def _assignment_lines(batch: Batch, strains: Ints, probabilities: Floats, names: Texts, out: Bytes) -> int:
     at = 0
     for read, row in enumerate(batch.fields):
-        at = put_byte(out, copy_bytes(out, at, batch.data, row[NAME], row[NAME_END] - row[NAME]), TAB)
-        at = put_byte(out, put_text(out, at, names, strains[read]) if strains[read] >= 0 else at, TAB)
-        at = put_byte(out, put_float(out, at, probabilities[read]) if strains[read] >= 0 else at, NEWLINE)
+        strain = strains[read]
+        at = put_byte(out, _put_cell(out, at, batch.data, row[NAME], row[NAME_END]), TAB)
+        if strain >= 0:
+            at = put_byte(out, _put_cell(out, at, names.data, names.starts[strain], names.starts[strain + 1]), TAB)
+            at = put_float(out, at, probabilities[read])
+        else:
+            at = put_byte(out, at, TAB)
+        at = put_byte(out, at, NEWLINE)
     return at
+
+
+def _file_stems(genomes: list[str]) -> list[str]:
+    """A safe start of a file name for each genome, distinct even where case is ignored."""
+    safe = [re.sub(r"^[-.]|[/\0]", "_", name).encode()[:_MAX_STEM_BYTES].decode(errors="ignore") for name in genomes]
+    stems, taken = list(safe), set()
+    # A genome whose name needs no change has the first claim to it.
+    for number in sorted(range(len(genomes)), key=lambda number: safe[number] != genomes[number]):
+        repeats = 1
+        while stems[number].casefold() in taken:
+            repeats += 1
+            stems[number] = f"{safe[number]}~{repeats}"
+        taken.add(stems[number].casefold())
+    return stems
 
 
 def _assign(
@@ -92,7 +126,7 @@ def write_details(
     write_table(folder / "sites.tsv", _SITE_HEADINGS, sites)
     strains, probabilities, suits = _assign(sample, is_known, found, reads)
     names, first = Texts.of(["|".join(call.genomes) for call, _ in found]), 0
-    stems = [re.sub(r"^[-.]", "_", call.genomes[0]) for call, _ in found]
+    stems = _file_stems([call.genomes[0] for call, _ in found])
     mate_names = ["R1", "R2"][: sample.evidence.starts.shape[1]]
     with ExitStack() as opened:
         table = opened.enter_context((folder / "assignments.tsv.gz").open("wb"))
@@ -103,7 +137,8 @@ def write_details(
         table.write(bgzf.compress(b"read\tstrain\tprobability\n"))
         for mates in batches:
             rows, first = slice(first, first + mates[0].size), first + mates[0].size
-            out = np.empty(len(mates[0].data) + mates[0].size * (names.longest + 20) + SLACK, np.uint8)
+            # Quoting may double a name.
+            out = np.empty(2 * (len(mates[0].data) + mates[0].size * (names.longest + 20)) + SLACK, np.uint8)
             table.write(
                 bgzf.compress(out[: _assignment_lines(mates[0], strains[rows], probabilities[rows], names, out)])
             )
