@@ -131,6 +131,26 @@ def test_a_closed_standard_stream(inputs, reads, descriptor):
     assert job.returncode == 1 and b"is closed" in job.stderr and b"Traceback" not in job.stderr
 
 
+@pytest.mark.parametrize("how", ["closed", "unread"])
+def test_standard_error_is_not_needed(inputs, tmp_path, how):
+    reading, writing = os.pipe()
+    os.close(reading)
+    stderr = {"closed": {"preexec_fn": lambda: os.close(2)}, "unread": {"stderr": writing}}[how]
+    command = [*READWHENCE, "strains", "g.fasta", "R1.fastq.gz", "-o", tmp_path]
+    jobs = [subprocess.run(command, cwd=inputs, stdout=subprocess.PIPE, **stderr) for _ in range(2)]
+    os.close(writing)
+    assert [(job.returncode, job.stdout) for job in jobs] == [(0, b""), (1, b"")]  # the second lacks --force
+    assert "\tg\tpresent\t" in (tmp_path / "strains.tsv").read_text()
+
+
+def test_names_beyond_an_ascii_locale(inputs, tmp_path):
+    (sheet := tmp_path / "sheet.csv").write_text((inputs / "sheet.csv").read_text().replace("\na,", "\nZoë,"), "utf-8")
+    command = [*READWHENCE, "demux", "--sheet", sheet, "--r1", inputs / "R1.fastq.gz", "-o", tmp_path / "out"]
+    subprocess.run(command, env=os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}, check=True)
+    reads = [(inputs / "warm/reads/a_R1.fastq.gz"), (tmp_path / "out/Zoë_R1.fastq.gz")]
+    assert len({gzip.decompress(path.read_bytes()) for path in reads}) == 1
+
+
 def test_a_failing_worker_stops_the_run(inputs, tmp_path, monkeypatch):
     def fail(*_):
         raise MemoryError

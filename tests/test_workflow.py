@@ -1,3 +1,4 @@
+import fcntl
 import gzip
 import json
 import re
@@ -55,7 +56,7 @@ def content(folder):
 
 
 def test_a_resumed_workflow_equals_run(cli, pool, tmp_path):
-    whole, jobs, index = tmp_path / "whole", tmp_path / "the {jobs}", pool[1]
+    whole, jobs, index = tmp_path / "whole", tmp_path / "the {0} {jobs}", pool[1]
     cli("run", *pool, "--evidence", "-o", whole)
     command = ["workflow", *pool, "--evidence", "-o", jobs, *SIDE_BY_SIDE]
 
@@ -65,6 +66,10 @@ def test_a_resumed_workflow_equals_run(cli, pool, tmp_path):
     assert "the index is damaged" in failed and "The same command resumes it" in failed
     assert [path.name for path in jobs.iterdir()] == ["unfinished"]
     assert "has other settings" in cli("workflow", *pool, "-o", jobs, code=1).err
+
+    with (jobs / "unfinished/plan.json").open() as plan:
+        fcntl.flock(plan, fcntl.LOCK_EX)
+        assert "another workflow is running" in cli(*command, code=1).err
 
     index.write_bytes(sound)
     assert set(re.findall(r"rule (\w+):", cli(*command).err)) == {"train", "call", "conclude"}
@@ -88,3 +93,10 @@ def test_bam_parts_are_joined(cli, pool, tmp_path):
 
 def test_pipes_are_refused(cli, pool, tmp_path):
     assert "cannot share a pipe" in cli("workflow", *pool[:4], "--r1", "-", "-o", tmp_path / "out", code=1).err
+
+
+def test_a_users_folder_is_not_taken_for_the_work_folder(cli, pool, tmp_path):
+    (plan := tmp_path / "out/unfinished/plan.json").parent.mkdir(parents=True)
+    plan.write_text('{"my": "plan"}')
+    assert "needs this name" in cli("workflow", *pool, "-o", tmp_path / "out", "--force", code=1).err
+    assert plan.read_text() == '{"my": "plan"}'

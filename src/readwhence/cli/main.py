@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 import click
@@ -30,6 +31,7 @@ COMMANDS = (
 )
 
 FAILED = 1
+_STANDARD_ERROR = 2
 _STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
 
@@ -79,7 +81,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: str, code: int = FAILED) -> int:
-    click.echo(f"Error: {message}", err=True)
+    with suppress(OSError):  # the exit code must tell, even if nobody reads the message
+        click.echo(f"Error: {message}", err=True)
     return code
 
 
@@ -97,7 +100,23 @@ def _reuse_memory() -> None:
         mallopt(mmap_threshold, 32 << 20)
 
 
+def _use_utf8() -> None:
+    """Samples name files, in any script. Python fixes the encoding of file names as it starts, so start it again."""
+    if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
+        environment = os.environ | {"PYTHONUTF8": "1"}  # for Snakemake too
+        os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], environment)
+
+
+def _silence_closed_standard_error() -> None:
+    """Otherwise an output file could get its descriptor, and with it the messages of libraries."""
+    if sys.stderr is None:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), _STANDARD_ERROR)
+        sys.stderr = os.fdopen(_STANDARD_ERROR, "w", errors="backslashreplace")
+
+
 def main() -> NoReturn:
+    _use_utf8()
+    _silence_closed_standard_error()
     _reuse_memory()
     gc.set_threshold(100_000)  # our data are arrays; collecting often would only rescan Numba's modules
     # Our threads are the only ones that --threads should have to count.

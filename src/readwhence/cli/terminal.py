@@ -4,7 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from readwhence.engine.progress import Progress
@@ -41,7 +41,8 @@ class _Display(logging.Handler):
         if self._bar:
             self._bar.console.print(text, soft_wrap=True)
         else:
-            print(text, file=sys.stderr, flush=True)
+            with suppress(OSError):  # a reader of messages that has gone away is no reason to lose the results
+                print(text, file=sys.stderr, flush=True)
 
     def _advance(self, progress: Progress) -> None:
         now = time.monotonic()

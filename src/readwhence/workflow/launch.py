@@ -1,5 +1,6 @@
 """Starting or resuming Snakemake in a work folder, and moving its results into place."""
 
+import fcntl
 import json
 import logging
 import os
@@ -11,6 +12,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
+from typing import BinaryIO
 
 from readwhence.demux.result import SUMMARY_NAME as DEMUX_SUMMARY
 from readwhence.engine.cpus import usable_cpus
@@ -105,7 +107,8 @@ def _write_plan(plan: Plan, work: Path, force: bool) -> None:
 
 
 def _snakemake(work: Path, options: Sequence[str], slurm: bool, threads: int | None) -> int:
-    command = [sys.executable, "-m", "snakemake", "--snakefile", str(_HERE / "Snakefile"), "--directory", str(work)]
+    command = [sys.executable, "-m", "snakemake", "--snakefile", str(_HERE / "Snakefile")]
+    command += ["--directory", str(work.resolve())]
     command += ["--rerun-incomplete", "--keep-going", "--show-failed-logs", "--rerun-triggers", "mtime"]
     if slurm:
         command += ["--profile", str(_HERE / "slurm"), *(["--max-threads", str(threads)] if threads else [])]
@@ -113,8 +116,23 @@ def _snakemake(work: Path, options: Sequence[str], slurm: bool, threads: int | N
         command += ["--cores", str(threads or usable_cpus())]
     if not log.isEnabledFor(logging.INFO):
         command += ["--quiet", "all"]
+    with (work / PLAN).open("r+b") as plan:
+        if "{" in str(work.resolve()):  # Snakemake would read the path of its locks as a pattern with wildcards
+            command += ["--nolock"]
+            _lock(plan, work)
+        return _run_to_its_end([*command, *options])
+
+
+def _lock(file: BinaryIO, work: Path) -> None:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError as error:
+        raise InputError("another workflow is running here", "Wait for it to end.", file=work) from error
+
+
+def _run_to_its_end(command: list[str]) -> int:
     # In its own group it gets one interrupt, from us, on which it cancels its jobs and unlocks the folder.
-    with subprocess.Popen([*command, *options], stdout=sys.stderr, process_group=0) as snakemake:
+    with subprocess.Popen(command, stdout=sys.stderr, process_group=0) as snakemake:
         try:
             return snakemake.wait()
         except BaseException:
