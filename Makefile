@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test test-bounds
+.PHONY: demo test test-bounds test-oldest
 
 demo: .venv/installed
 	$(BIN)/readwhence demo
@@ -13,6 +13,13 @@ test: .venv/installed-dev
 
 test-bounds: .venv/installed-dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 --dist loadfile
+
+test-oldest: | $(BIN)/pip
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/oldest
+	$(BIN)/uv pip install --quiet --python .venv/oldest --resolution lowest-direct --only-binary :all: --editable . \
+		'dnaio>=1.2' 'pandas>=2.2.2' 'pytest>=8'
+	.venv/oldest/bin/pytest
 
 $(BIN)/pip:
 	python3 -m venv .venv
