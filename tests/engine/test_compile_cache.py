@@ -24,7 +24,7 @@ DAMAGE = {
 CHANGES_TO_NUMBA = {
     "no rebuilding": "del numba.core.compiler.CompileResult._rebuild",
     "no saving": "del numba.core.compiler.CompileResult._reduce",
-    "no options": "del numba.core.cpu.CPUTargetOptions.__mro__[1].no_cfunc_wrapper",
+    "no options": "numba.core.cpu.CPUTargetOptions = object",
 }
 
 
@@ -47,5 +47,5 @@ def test_a_damaged_cache_is_rebuilt(tmp_path):
 
 @pytest.mark.parametrize("change", CHANGES_TO_NUMBA)
 def test_a_change_in_numba_costs_only_time(tmp_path, change):
-    assert compiles(tmp_path, CHANGES_TO_NUMBA[change])
-    assert compiles(tmp_path, CHANGES_TO_NUMBA[change]) == (change != "no options")
+    for _ in range(2):
+        assert compiles(tmp_path, CHANGES_TO_NUMBA[change])

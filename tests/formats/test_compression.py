@@ -10,6 +10,7 @@ import pytest
 
 from readwhence.errors import InputError
 from readwhence.formats import bgzf
+from readwhence.formats.fasta import read_fasta
 from readwhence.formats.stream import Stream
 
 if sys.version_info >= (3, 14):
@@ -72,3 +73,13 @@ def test_gzip_is_read_without_its_private_buffer(tmp_path, monkeypatch, private)
     changed = type("ChangedGzipFile", (io.BytesIO,), private)
     monkeypatch.setattr("readwhence.formats.compression.xopen", lambda *_, **__: changed(WHOLE))
     assert content(tmp_path / "reads.gz", gzip.compress(WHOLE)) == WHOLE
+
+
+@pytest.mark.parametrize("suffix", ["xz", "bz2"])
+def test_a_genome_keeps_all_its_streams(tmp_path, suffix):
+    first, second = (COMPRESSORS[suffix](b">contig%d\n%b\n" % (number, PARTS[number])) for number in range(2))
+    (path := tmp_path / f"genome.fasta.{suffix}").write_bytes(first + bytes(4 if suffix == "xz" else 0) + second)
+    assert [contig.letters.tobytes() for contig in read_fasta(path)] == PARTS[:2]
+    path.write_bytes(first + b"?" + second[1:])
+    with pytest.raises(InputError, match="damaged"):
+        read_fasta(path)

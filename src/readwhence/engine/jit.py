@@ -35,7 +35,8 @@ INLINE_OPTIONS = {"forceinline": True, **_OPTIONS}
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep the machine code between runs."""
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
-    keep_compiled(compiled, function)
+    if "_nrt" in _OPTIONS:  # code that counts references needs Numba's runtime, which only compiling loads
+        keep_compiled(compiled, function)
     return cast(Function, compiled)
 
 
