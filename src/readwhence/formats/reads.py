@@ -16,18 +16,24 @@ from readwhence.errors import InputError
 from readwhence.formats import bam
 from readwhence.formats.bam_reader import BamReader
 from readwhence.formats.batch import LENGTH, QUALITIES, Batch, Mates
+from readwhence.formats.fasta import COMPRESSED
+from readwhence.formats.fasta_reads import AssemblyReader, FastaReader, holds_assembly, is_fasta
 from readwhence.formats.fastq import FastqReader
 from readwhence.formats.read_names import match_names
 from readwhence.formats.staging import PathName
-from readwhence.formats.stream import STANDARD_STREAM, Stream
+from readwhence.formats.stream import BYTE_ORDER_MARK, STANDARD_STREAM, Stream
+from readwhence.formats.text_reader import TextReader
 
 _SAME_RUN = "Give files of the same run, with their reads in the same order."
 _GIVEN_TWICE = "is given twice."
 _NO_END_MARKER = "has no BGZF end marker. bcl2fastq writes none; otherwise the file may be cut short."
 _HARD_CLIPS = "has hard-clipped primary records. Those reads are taken without the bases that were clipped off."
-_READ_FILE_SUFFIXES = re.compile(r"([._]R?1(_001)?)?(\.(fastq|fq|bam))?(\.(gz|bgz|bz2|xz|zst))?$", re.IGNORECASE)
+FORMAT_SUFFIX = r"\.(fastq|fq|bam|fasta|fa|fna|fas|fsa)"
+_READ_FILE_SUFFIXES = re.compile(f"([._]R?1(_001)?)?({FORMAT_SUFFIX})?{COMPRESSED}", re.IGNORECASE)
 _PHRED64_SHIFT = 31
 _LOWEST_PHRED64 = ord(";")  # Solexa's scale goes down to -5
+
+Reader = BamReader | TextReader | AssemblyReader
 
 
 def _same_file(first: PathName, second: PathName) -> bool:
@@ -67,15 +73,17 @@ class ReadFiles:
     def __init__(self, paths: Sequence[PathName], phred64: bool = False, second_holds_mates: bool = False) -> None:
         self._repeated = list(dict.fromkeys(_repeated_files(paths)))
         self.files_by_warning: dict[str, list[str]] = {}  # each warning reads on from a file's name
-        self._readers: list[BamReader | FastqReader] = []
+        self._readers: list[Reader] = []
         with ExitStack() as opened:
             self._streams = [opened.enter_context(closing(Stream(path))) for path in paths]
             for stream in self._streams:
+                if stream.starts_with(BYTE_ORDER_MARK):
+                    stream.advance(len(BYTE_ORDER_MARK))
                 is_bam = stream.starts_with(bam.MAGIC)
                 if is_bam and len(paths) > 1:
                     raise InputError("a BAM file holds both mates", "Give it alone.", file=stream.name)
                 is_first = not self._readers
-                self._readers.append(BamReader(stream) if is_bam else FastqReader(stream, may_be_paired=is_first))
+                self._readers.append(self._bam_reader(stream) if is_bam else self._text_reader(stream, is_first))
             self.is_paired_in_one_file: bool = self._readers[0].is_paired
             if self.is_paired_in_one_file and second_holds_mates:
                 cause = "the file holds interleaved pairs, but a file of mates is given too"
@@ -89,6 +97,12 @@ class ReadFiles:
             self._reading.append(self._to_phred33)
         self._previewed: deque[Mates] = deque()
         self._reads = 0
+
+    def _bam_reader(self, stream: Stream) -> Reader:
+        return BamReader(stream)
+
+    def _text_reader(self, stream: Stream, may_be_paired: bool) -> Reader:
+        return FastqReader(stream, may_be_paired)
 
     def __enter__(self) -> Self:
         return self
@@ -172,6 +186,21 @@ class ReadFiles:
         return InputError(cause, _SAME_RUN, file=shorter.name, record=shorter.records + 1)
 
 
+class SampleReads(ReadFiles):
+    """A sample's reads, or its reads and their mates. They may also be FASTA."""
+
+    def __init__(self, paths: Sequence[PathName]) -> None:
+        super().__init__(paths, second_holds_mates=len(paths) > 1)
+
+    def _text_reader(self, stream: Stream, may_be_paired: bool) -> Reader:
+        if not is_fasta(stream):
+            return FastqReader(stream, may_be_paired)
+        return self._assembly_reader(stream) if holds_assembly(stream) else FastaReader(stream, may_be_paired)
+
+    def _assembly_reader(self, stream: Stream) -> Reader:
+        remedy = "Genomes come before reads on the command line. As a sample, `strains` takes an assembly alone."
+        raise InputError("this is a genome or an assembly, not reads", remedy, file=stream.name)
+
+
 def open_sample(paths: Sequence[PathName]) -> ReadFiles:
-    """Open a sample's reads, or its reads and their mates."""
-    return ReadFiles(paths, second_holds_mates=len(paths) > 1)
+    return SampleReads(paths)
