@@ -18,10 +18,13 @@ import numpy as np
 
 from readwhence import demultiplex
 from readwhence.defaults import Thresholds
-from readwhence.demux import DemuxSettings, FileSet, learn
+from readwhence.demux import DemuxSettings, FileSet
 from readwhence.demux.deml.scores import Scorer
+from readwhence.demux.file_set import FileSetJob
 from readwhence.demux.indices import IndexReads
 from readwhence.demux.posterior import DOUBT, ONE, SAMPLE
+from readwhence.demux.source import Source
+from readwhence.demux.survey import settle
 from readwhence.engine.dna import G, decode, encode
 from readwhence.engine.workers import Workers
 from readwhence.formats.sheets import SheetRow, read_sheet
@@ -172,6 +175,16 @@ def by_default(pool):
     return calls, result
 
 
+def first_model(pool):
+    """The model that `demux` starts with."""
+    with tempfile.TemporaryDirectory() as name, Workers() as workers:
+        settings = write_pool(pool, Path(name))
+        sheet = read_sheet(settings.sheet)
+        with Source(settings.files[0]) as source:
+            job = FileSetJob(settings, sheet, source)
+            return job.learner(settle(settings, sheet, [job.survey()])[0], workers).model
+
+
 def right_and_wrong(pool, calls):
     assigned = calls != NOBODY
     return int((assigned & (calls == pool.truth)).sum()), int((assigned & (calls != pool.truth)).sum())
@@ -179,8 +192,7 @@ def right_and_wrong(pool, calls):
 
 def calibration(pool):
     """(lowest Phred of the bin, expected errors, errors) for bins of 5 in which 20 or more are expected."""
-    with tempfile.TemporaryDirectory() as name, Workers() as workers:
-        calls = learn(write_pool(pool, Path(name)), workers).call(pool.index_reads, THRESHOLD)
+    calls = first_model(pool).call(pool.index_reads, THRESHOLD)
     named = calls[:, SAMPLE] != NOBODY
     doubt, is_wrong = calls[named, DOUBT] / ONE, (calls[:, SAMPLE] != pool.truth)[named]
     bins = (-2 * np.log10(np.clip(doubt, 1e-9, 1))).astype(int)

@@ -1,5 +1,6 @@
 """Each way in which indices arrive, and each output."""
 
+import json
 import random
 import resource
 import subprocess
@@ -21,7 +22,8 @@ from demux.pools import (
 )
 
 from readwhence import demultiplex
-from readwhence.demux import DemuxSettings, FileSet, Model, Tally, learn, route, summarise
+from readwhence.demux import DemuxSettings, FileSet, Tally, route_file_set, summarise, survey_file_set
+from readwhence.demux.survey import Survey
 from readwhence.engine.workers import Workers
 
 
@@ -172,12 +174,12 @@ def test_separate_jobs_equal_one_run(tmp_path):
     settings = DemuxSettings(lanes[0].sheet, [FileSet(*lane.files(quality="+")[1::2]) for lane in lanes])
     whole = demultiplex(settings, tmp_path / "whole")
     with Workers(2) as workers:
-        learn(settings, workers).save(tmp_path / "model.json")
-        model = Model.load(tmp_path / "model.json")
-        for lane, files in zip(lanes, settings.files, strict=True):
-            route(settings, model, files, lane.out, workers).save(lane.folder / "tally.json")
-    first, second = (Tally.load(lane.folder / "tally.json") for lane in lanes)
-    assert summarise(settings, model, first + second) == whole
+        texts = [json.dumps(survey_file_set(settings, number, workers).to_json()) for number in range(2)]
+        surveys, total = [Survey.from_json(json.loads(text)) for text in texts], Tally()
+        for number, lane in enumerate(lanes):
+            text = json.dumps(route_file_set(settings, number, surveys, lane.out, workers).to_json())
+            total.add(Tally.from_json(json.loads(text)))
+    assert summarise(settings, total) == whole
     assert 0 < whole.assigned < whole.reads
     parts = [record for lane in lanes for record in read_fastq(lane.out / "a_R2.fastq.gz")]
     assert parts == read_fastq(tmp_path / "whole" / "a_R2.fastq.gz")

@@ -9,10 +9,9 @@ import pytest
 from demux.pools import SHEET, Pool, counts, summary
 
 from readwhence import demultiplex
-from readwhence.demux import Leak, learn
+from readwhence.demux import Leak
 from readwhence.demux.leak import Channel
 from readwhence.demux.posterior import DOUBT, ONE, SAMPLE
-from readwhence.engine.workers import Workers
 
 _spec = importlib.util.spec_from_file_location("accuracy", Path(__file__).parents[2] / "benchmarks/demux_accuracy.py")
 accuracy = importlib.util.module_from_spec(_spec)
@@ -27,10 +26,9 @@ def simulated(case, reads=30_000, shares=None, barcodes=BARCODES):
     return accuracy.simulate(case, barcodes, 7, QUALITIES, reads, 1, shares)
 
 
-def test_posterior_equals_the_sum_over_all_pairs(tmp_path):
+def test_posterior_equals_the_sum_over_all_pairs():
     pool = simulated(accuracy.Case("", 0.05, spread=1, foreign=0.05, hopping=0.02), 2000)
-    with Workers(1) as workers:
-        model = learn(accuracy.write_pool(pool, tmp_path), workers)
+    model = accuracy.first_model(pool)
     share, stray, kinds, _ = model.parameters
     sides = []
     for side, barcodes in enumerate(model.pool.sides):
@@ -102,7 +100,7 @@ def test_a_tie_goes_to_no_sample(cli, tmp_path):
 
 
 def test_a_sample_missing_from_the_first_reads_is_still_assigned(cli, tmp_path, tiny_chunks, monkeypatch):
-    monkeypatch.setattr("readwhence.demux.steps.LEARNING_CLUSTERS", 100)
+    monkeypatch.setattr("readwhence.demux.file_set.FIRST_CLUSTERS", 100)
     pool = Pool(tmp_path)
     pool.i1, pool.i2 = zip(*(SHEET[sample] for sample in sorted(pool.samples)), strict=True)
     pool.demux(cli, *pool.files())

@@ -67,7 +67,7 @@ def test_real_sheets(real_data, name, rows, samples, lengths, cycles):
     sheet = read_sheet(real_data / "sample-sheets" / f"{name}.csv")
     assert (len(sheet.rows), len(sheet.samples)) == (rows, samples)
     assert {(len(row.i7), len(row.i5)) for row in sheet.rows} == {lengths}
-    assert " ".join(map(format_structure, sheet.override_cycles)) == cycles
+    assert " ".join(map(format_structure, sheet.settings.override_cycles.values())) == cycles
 
 
 def test_segments_after_an_open_one_count_from_the_end():
@@ -80,9 +80,49 @@ def test_bad_read_structures(text):
         parse_structure(text)
 
 
-def test_an_i5_under_an_unknown_heading_is_pointed_out(tmp_path, caplog):
-    sheet_of(tmp_path, "sample,i7,second\na,ACGTACGT,TTGCAAGC\n")
-    assert "TTGCAAGC is not used" in caplog.text
+@pytest.mark.parametrize(
+    ("columns", "cells", "i5"),
+    [
+        ("index2_workflow_a(i5)", "TTGCAAGC", "TTGCAAGC"),
+        ("index2_workflow_a(i5),index2_workflow_b(i5)", "ttgcaagc,gcttgcaa", "TTGCAAGC"),
+        ("LinkerPrimerSequence,I5_Index_ID", "GTGCCAGCAGCC,D501", ""),
+    ],
+)
+def test_an_i5_under_another_heading_is_used(tmp_path, columns, cells, i5):
+    assert sheet_of(tmp_path, f"sample,i7,{columns}\na,ACGTACGT,{cells}\n").rows[0].i5 == i5
+
+
+@pytest.mark.parametrize("rows", ["a,ACGTACGT,TTGCAAGC", "a,ACGTACGT,\nb,GGATCCTA,CATGTCAG"])
+def test_sequences_under_an_unknown_heading_stop_the_run(tmp_path, rows):
+    with pytest.raises(InputError, match=r"line 1: the column 'second' holds sequences.*head the column i5"):
+        sheet_of(tmp_path, f"sample,i7,second\n{rows}\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[Data]\nLane,Sample_ID,index,Sample_Project\n1,x,ACGT,LabA\n2,x,TTGA,LabB\n",
+        "[Cloud_Data]\nSample_ID,ProjectName\nx,LabA\nx,LabB\n[BCLConvert_Data]\nSample_ID,Index\nx,ACGT\nx,TTGA\n",
+    ],
+)
+def test_samples_of_two_projects_are_never_merged(tmp_path, text):
+    with pytest.raises(InputError, match=r"lines 3 and 4: 'x' names a sample of project 'LabA' and one of 'LabB'"):
+        sheet_of(tmp_path, text)
+    assert sheet_of(tmp_path, text.replace("LabB", "laba")).samples == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("reads", "text", "structures"),
+    [
+        ("", "I1:I8;I2:N2I8;R1:U7Y13;R2:Y20", {"I1": "8B", "I2": "2S8B", "R1": "7M13T", "R2": "20T"}),
+        ("", "I8;N2I8;U7Y13;Y20", {"I1": "8B", "I2": "2S8B", "R1": "7M13T", "R2": "20T"}),
+        ("", "Y20;I8;Y9", {"R1": "20T", "I1": "8B", "R2": "9T"}),
+        ("Read1Cycles,20\nIndex1Cycles,8\nIndex2Cycles,9", "Y20;I8;Y9", {"R1": "20T", "I1": "8B", "I2": "9T"}),
+    ],
+)
+def test_which_read_each_part_of_override_cycles_describes(tmp_path, reads, text, structures):
+    sheet = sheet_of(tmp_path, f"[Reads]\n{reads}\n[Settings]\nOverrideCycles,{text}\n[Data]\nSample_ID,index\na,ACGT")
+    assert {name: format_structure(each) for name, each in sheet.settings.override_cycles.items()} == structures
 
 
 @pytest.mark.parametrize("title", [",,[Cloud_Data]", "[Cloud_Data],,checked"])

@@ -148,6 +148,15 @@ def test_demux_writes_both_mates_of_an_interleaved_file(cli, tmp_path):
         assert pool.bases(sample, "R2") == pool.of(sample, pool.r2)
 
 
+def test_deml_writes_both_mates_of_an_interleaved_file(cli, tmp_path):
+    pool = Pool(tmp_path)
+    names = [name for name in pool.names for _ in range(2)]
+    both = write_fastq(tmp_path / "both.fq", names, [r for pair in zip(pool.r1, pool.r2, strict=True) for r in pair])
+    (table := tmp_path / "table.txt").write_text(f"#Index1\tName\n{pool.i1[0]}\ta\n{pool.i1[1]}\tb\n{pool.i1[2]}\tc\n")
+    cli("deml", "-i", table, "-f", both, "-if1", pool.files("i1")[1], "-o", tmp_path / "x")
+    assert [bases for _, bases, _ in read_fastq(tmp_path / "x_a_r2.fq.gz")] == pool.of("a", pool.r2)
+
+
 def sra_files(pool):
     for number, read in enumerate(["r1", "r2", "i1", "i2"], 1):
         names = [f"SRR1.{spot}.{number}" for spot in range(len(pool.names))]

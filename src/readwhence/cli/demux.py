@@ -45,6 +45,11 @@ def demux_options(sheet_required: bool = True) -> Callable[[Command], Command]:
             for read, like in (("r1", "8B4M+T"), ("r2", "8B+T"), ("i1", "8B9M"), ("i2", "2S8B"))
         ),
         click.option("--index-tags", metavar="TAGS", help="BAM tags of the indices.  [default: BC,QT or XI,YI,XJ,YJ]"),
+        click.option(
+            "--as-written",
+            is_flag=True,
+            help="Never reverse-complement, swap, move or mend the sheet's barcodes to fit the reads.",
+        ),
         click.option("--phred64", is_flag=True, help="FASTQ qualities are Phred+64; write them as Phred+33."),
         click.option(
             "--min-probability",

@@ -4,7 +4,7 @@ from readwhence.cli import options
 
 
 @click.command("step", hidden=True)
-@click.argument("name", type=click.Choice(["learn", "route", "merge", "train", "call", "conclude"]))
+@click.argument("name", type=click.Choice(["survey", "route", "merge", "train", "call", "conclude"]))
 @click.argument("number", type=click.IntRange(0), required=False)
 @options.common
 def command(name: str, number: int | None, threads: int | None) -> None:

@@ -1,10 +1,9 @@
-"""Which sample a read came from: `demultiplex_into`, or its steps `learn`, `route` and `summarise`."""
+"""Which sample a read came from: `demultiplex_into`, or its steps for each file set and then `summarise`."""
 
 from readwhence.demux.leak import Leak
-from readwhence.demux.model import Model
 from readwhence.demux.result import DemuxResult, SampleResult
 from readwhence.demux.settings import DemuxSettings, FileSet
-from readwhence.demux.steps import demultiplex_into, learn, route
+from readwhence.demux.steps import demultiplex_into, route_file_set, survey_file_set
 from readwhence.demux.summary import summarise
 from readwhence.demux.tally import Tally
 
@@ -13,11 +12,10 @@ __all__ = [
     "DemuxSettings",
     "FileSet",
     "Leak",
-    "Model",
     "SampleResult",
     "Tally",
     "demultiplex_into",
-    "learn",
-    "route",
+    "route_file_set",
     "summarise",
+    "survey_file_set",
 ]

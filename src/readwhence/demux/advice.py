@@ -1,13 +1,22 @@
 """What in a result needs a person's attention, in plain words."""
 
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
-from readwhence.demux.pool import Pool
+from readwhence.demux.causes import Causes
+from readwhence.demux.layout import UNKNOWN, Barcodes
 from readwhence.demux.result import DemuxResult, UnlistedBarcode
+from readwhence.demux.tally import Tally
 from readwhence.errors import some_of
+from readwhence.formats.sheets import SheetRow
+
+_NOTABLE = 0.01  # of a sample's reads
 
 
-def find_warnings(result: DemuxResult, pool: Pool) -> list[str]:
+def find_warnings(result: DemuxResult, tally: Tally, left_out: Counter[Barcodes], causes: Causes) -> list[str]:
     if not result.reads:
         return ["The input holds no reads."]
     warnings = []
@@ -25,6 +34,12 @@ def find_warnings(result: DemuxResult, pool: Pool) -> list[str]:
         for barcode in result.unlisted[:5]
         if barcode.reads >= max(0.01 * result.reads, 10)
     ]
+    warnings += _neighbours(result, left_out, causes)
+    if doubtful := [row.sample for row in result.samples if row.expected_misassigned > max(_NOTABLE * row.reads, 1)]:
+        warnings.append(
+            f"Over 1% of the reads of {some_of(doubtful)} are expected to be foreign reads that were miscalled "
+            "into the very barcode of the sample. A --min-probability above 0.99 leaves such samples' reads out."
+        )
     lanes = {count.sample for count in result.lane_counts}
     scarce = 0.01 * result.assigned / len(result.samples)
     if few := [row.sample for row in result.samples if row.reads <= scarce and row.sample in lanes]:
@@ -51,9 +66,38 @@ def find_warnings(result: DemuxResult, pool: Pool) -> list[str]:
         )
     elif (result.hopping.measured_rate or 0) > 0.02:
         warnings.append(f"Index hopping is high: {result.hopping.measured_rate:.1%} of molecules.")
-    if nested := [f"{short.sample} and {long.sample}" for short, long in pool.nested_barcodes()]:
+    if nested := [f"{short.sample} and {long.sample}" for short, long in _nested(tally.sheet_rows())]:
         warnings.append(f"One barcode is the start of the other, so reads may fit both, for {some_of(nested)}.")
     return warnings
+
+
+def _neighbours(result: DemuxResult, left_out: Counter[Barcodes], causes: Causes) -> Iterator[str]:
+    """Libraries that are notable beside the sample that they resemble."""
+    reads_of = {row.sample: row.reads for row in result.samples}
+    near: dict[str, list[str]] = {}
+    for i7, i5 in causes.libraries:
+        sample = causes.nearest_sample(i7, i5)
+        # Only the cycles of the sample's own barcode are known of such a library.
+        is_partial = UNKNOWN in i7 + i5 or (i7, i5) not in left_out
+        if sample and (is_partial or left_out[i7, i5] >= _NOTABLE * reads_of[sample]):
+            near.setdefault(sample, []).append("+".join(filter(None, (i7, i5))))
+    if near:
+        listed = some_of(f"{sample} ({some_of(libraries)})" for sample, libraries in near.items())
+        yield (
+            f"Libraries that are not in the sheet have barcodes near those of {listed}. "
+            "The other samples show that they are no miscalls, so their reads are in Undetermined."
+        )
+
+
+def _nested(rows: Sequence[SheetRow]) -> list[tuple[SheetRow, SheetRow]]:
+    """Rows of different samples in one lane, of which one's barcode is the start of the other's."""
+    shapes = {(len(row.i7), len(row.i5)) for row in rows}
+    by_barcode = {(row.i7, row.i5, row.lane): row for row in rows}
+    return [
+        (other, row)
+        for row, (i7, i5) in itertools.product(rows, sorted(shapes))
+        if (other := by_barcode.get((row.i7[:i7], row.i5[:i5], row.lane))) and other.sample != row.sample
+    ]
 
 
 def _joined(barcode: UnlistedBarcode) -> str:

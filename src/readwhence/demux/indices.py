@@ -1,5 +1,6 @@
 """Taking index reads out of files, headers, BAM tags and the reads themselves."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,8 @@ QUALITY_LEVELS = 95
 NOWHERE = -1
 
 COLON, HASH, PLUS, DASH, _LETTER_A, _LETTER_Z = b":#+-Az"
+_LANE_MARK, _COLUMN_MARK, _ROW_MARK = b"LCR"
+_NAME_BLOCK = 32  # bytes of a name that are searched at once
 
 
 class IndexReads(NamedTuple):
@@ -44,6 +47,22 @@ class IndexReads(NamedTuple):
 
     def rows(self, which: slice | Ints) -> "IndexReads":
         return IndexReads(*(np.ascontiguousarray(array[which]) for array in self))
+
+    @property
+    def size(self) -> int:
+        return len(self.lanes)
+
+    def thinned(self, most: int) -> "IndexReads":
+        """At most so many clusters, drawn evenly. A fixed stride could fall in step with a pattern in the file."""
+        if self.size <= most:
+            return self
+        return self.rows(np.flatnonzero(np.random.default_rng(0).permutation(self.size) < most))
+
+
+def joined(parts: Sequence[IndexReads], layout: Layout) -> IndexReads:
+    no_cycles = np.empty((0, sum(layout.widths)), np.uint8)
+    nothing = IndexReads(no_cycles, no_cycles, np.empty(0, np.uint8))
+    return IndexReads(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
 
 def spelled(bases: Bytes) -> list[bytes]:
@@ -141,21 +160,50 @@ def _copy_cycles(batch: Batch, start: int, first: int, count: int, offset: int, 
             bases[cycle], qualities[cycle] = N, 0
 
 
+@inline
+def _is_digit(letter: int) -> bool:
+    return bool(ZERO <= letter <= ZERO + 9)
+
+
+@inline
+def _lane_after_colon(data: Bytes, start: int, end: int) -> int:
+    """The fourth of the seven or more fields of an Illumina or AVITI name, or the second of an old name's five."""
+    colons, after_first, after_third = 0, end, end
+    for block in range(start, end, _NAME_BLOCK):
+        found = bits(load(data, block, _NAME_BLOCK) == COLON) & ((1 << min(end - block, _NAME_BLOCK)) - 1)
+        while found:
+            colons += 1
+            if colons == 1:
+                after_first = block + trailing_zeros(found) + 1
+            elif colons == 3:
+                after_third = block + trailing_zeros(found) + 1
+            found &= found - 1
+    if colons < 4:
+        return ANY_LANE
+    at, lane = after_third if colons >= 6 else after_first, 0
+    while _is_digit(data[at]) and lane <= MAX_LANE:
+        lane, at = 10 * lane + data[at] - ZERO, at + 1
+    return lane if data[at] == COLON and lane <= MAX_LANE else ANY_LANE
+
+
+@inline
+def _lane_of_mgi(data: Bytes, start: int, end: int) -> int:
+    """After the flow cell come the lane, the column and the row, as in V300000001L2C001R0010000000."""
+    at = find_byte(data, start, end, _LANE_MARK)
+    while at + 6 < end:
+        if _is_digit(data[at + 1]) and data[at + 2] == _COLUMN_MARK and data[at + 6] == _ROW_MARK:
+            return int(data[at + 1] - ZERO)
+        at = find_byte(data, at + 1, end, _LANE_MARK)
+    return ANY_LANE
+
+
 @kernel
 def _find_lanes(batch: Batch, lanes: Bytes) -> None:
-    """The lane is the fourth of seven or eight fields of an Illumina name, or the second of five."""
-    data = batch.data
     for read in range(len(lanes)):
         start, end = batch.fields[read, NAME], batch.fields[read, NAME_END]
-        colons = bits(load(data, start, 64) == COLON) & ((1 << min(end - start, 62)) - 1)
-        after_three = colons
-        for _ in range(3):
-            before, after_three = after_three, after_three & (after_three - 1)
-        has_five = after_three & (after_three - 1) != 0
-        at, lane = start + trailing_zeros(before if has_five else colons) + 1, 0
-        while after_three and at < end and 0 <= data[at] - ZERO <= 9 and lane <= MAX_LANE:
-            lane, at = 10 * lane + data[at] - ZERO, at + 1
-        lanes[read] = lane if lane <= MAX_LANE and at < end and data[at] == COLON else ANY_LANE
+        lanes[read] = _lane_after_colon(batch.data, start, end)
+        if lanes[read] == ANY_LANE:
+            lanes[read] = _lane_of_mgi(batch.data, start, end)
 
 
 def lanes_of(batch: Batch, lane: int | None) -> Bytes:

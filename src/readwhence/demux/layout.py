@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,9 @@ BARCODE_ORDER = (I1, I2, R1, R2)
 READ, START, STOP, START_FOLLOWS, STOP_FOLLOWS = range(5)
 FIXED = -1
 
+Barcodes = tuple[str, str]  # an i7 and an i5 as they are read, each starting at its side's first cycle
+UNKNOWN = "."  # in those, a cycle that is no part of the barcode
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -25,6 +29,14 @@ class Layout:
     tags: tuple[str, ...] = ()
     phred64: bool = False
     platform: str = ""
+    keeps_umis: bool = False  # whether a UMI stays in its read, besides being copied to the name
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> "Layout":
+        fields: dict[str, Any] = {
+            key: tuple(value) if isinstance(value, list) else value for key, value in content.items()
+        }
+        return cls(**fields)
 
     @cached_property
     def parsed(self) -> list[Structure]:
@@ -47,7 +59,7 @@ class Layout:
     def templates(self) -> list[Ints]:
         """For each read, what is written of it. Index reads are written whole."""
         return [
-            *(self._pieces(TEMPLATE, (read,)) for read in (R1, R2)),
+            *(self._pieces(TEMPLATE + UMI * self.keeps_umis, (read,)) for read in (R1, R2)),
             *(np.array([[read, 0, -1, FIXED, FIXED]]) for read in (I1, I2)),
         ]
 
@@ -57,14 +69,14 @@ class Layout:
     def is_inline(self, side: int) -> bool:
         return side < len(self.barcodes) and self.barcodes[side, READ] in (R1, R2)
 
-    def _pieces(self, kind: str, reads: tuple[int, ...]) -> Ints:
+    def _pieces(self, kinds: str, reads: tuple[int, ...]) -> Ints:
         holders = [read for read in BARCODE_ORDER for part in self.parsed[read] if part.kind == BARCODE]
         pieces = []
         for read in reads:
             is_movable = read in (R1, R2) and holders.count(read) == 1 and len(holders) <= 2
             follows = FIXED
             for segment, (start, stop) in zip(self.parsed[read], spans(self.parsed[read]), strict=True):
-                if segment.kind == kind:
+                if segment.kind in kinds:
                     pieces.append([read, start, stop, *(FIXED if at < 0 else follows for at in (start, stop))])
                 if segment.kind == BARCODE and is_movable:
                     follows = holders.index(read)

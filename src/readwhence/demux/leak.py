@@ -1,15 +1,11 @@
 """Reads expected to have landed in the wrong sample, by index hopping or by misassignment."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from readwhence.demux.pool import NO_SAMPLE, Pool
-from readwhence.demux.posterior import ASSIGNED, HOPPED, ONE
-from readwhence.demux.tally import Tally
-from readwhence.engine.arrays import Ints
+from readwhence.demux.posterior import ONE
+from readwhence.demux.tally import LaneCount, Tally
 
 CAUTIOUS_HOPPING_RATE = 0.02
 _LEAST_VISIBLE = 0.01  # of all hops, and
@@ -58,18 +54,62 @@ class Leak:
         return dict(received)
 
 
-def _lanes(pool: Pool, tally: Tally) -> Iterator[tuple[Ints, Ints]]:
-    """For each lane with assigned reads, the owners of the pairs, and their reads."""
-    for lane in np.flatnonzero(tally.fates[:, ASSIGNED]):
-        yield pool.owner[pool.group_of_lane[lane]], tally.assigned[lane].sum(axis=1)
+class _Lane:
+    """The samples' barcodes in one lane, with each i7's and each i5's share of its assigned reads."""
+
+    def __init__(self, counts: Sequence[LaneCount]) -> None:
+        self.counts, self.reads = counts, sum(count.reads for count in counts)
+        self.i7_share: dict[str, float] = defaultdict(float)
+        self.i5_share: dict[str, float] = defaultdict(float)
+        for count in counts:
+            self.i7_share[count.i7] += count.reads / self.reads
+            self.i5_share[count.i5] += count.reads / self.reads
+
+    @property
+    def witnesses(self) -> float:
+        """The reads whose hop would end on a pair that no sample has."""
+        pairs = dict.fromkeys((count.i7, count.i5) for count in self.counts)
+        return self.reads * (1 - sum(self.i7_share[i7] * self.i5_share[i5] for i7, i5 in pairs))
+
+    def channels(self, hopping_rate: float) -> Iterator[Channel]:
+        """A molecule keeps one index and draws the other from the pool, or more rarely draws both.
+
+        A library with a single index has only that to trade, and does so at the whole rate.
+        """
+        half = hopping_rate / 2
+        yield _channel(
+            [
+                (count, self.i7_share[count.i7] * (half**2 * self.i5_share[count.i5] if count.i5 else hopping_rate))
+                for count in self.counts
+            ]
+        )
+        with_i7, with_i5 = defaultdict(list), defaultdict(list)
+        for count in self.counts:
+            if count.i5:
+                with_i7[count.i7].append((count, half * self.i5_share[count.i5]))
+                with_i5[count.i5].append((count, half * self.i7_share[count.i7]))
+        yield from (_channel(rates) for rates in [*with_i7.values(), *with_i5.values()] if len(rates) > 1)
 
 
-def estimate_hopping(pool: Pool, tally: Tally, given: float | None) -> Hopping:
+def _channel(rates: Sequence[tuple[LaneCount, float]]) -> Channel:
+    channel = Channel({}, {})
+    for count, rate in rates:
+        channel.donors[count.sample] = channel.donors.get(count.sample, 0) + count.reads
+        channel.receivers[count.sample] = channel.receivers.get(count.sample, 0) + rate
+    return channel
+
+
+def _lanes(counts: Sequence[LaneCount]) -> list[_Lane]:
+    """Those with assigned reads."""
+    lanes = sorted({count.lane for count in counts if count.reads})
+    return [_Lane([count for count in counts if count.lane == lane]) for lane in lanes]
+
+
+def estimate_hopping(counts: Sequence[LaneCount], hopped: int, given: float | None) -> Hopping:
     """Hops show only on unused pairs; the rate allows for those that do not."""
-    witnesses = sum(reads.sum() * (1 - pool.chance_pairings(reads).sum()) for _, reads in _lanes(pool, tally))
-    assigned, hopped = (int(tally.fates[:, fate].sum()) for fate in (ASSIGNED, HOPPED))
+    witnesses, assigned = sum(lane.witnesses for lane in _lanes(counts)), sum(count.reads for count in counts)
     is_visible = witnesses >= max(_LEAST_WITNESSES, _LEAST_VISIBLE * assigned)
-    measured = float(hopped / (witnesses * (1 + hopped / assigned))) if is_visible else None
+    measured = hopped / (witnesses * (1 + hopped / assigned)) if is_visible else None
     if given is not None:
         return Hopping(given, "given", measured, hopped)
     if measured is None:
@@ -77,30 +117,7 @@ def estimate_hopping(pool: Pool, tally: Tally, given: float | None) -> Hopping:
     return Hopping(min(measured, 1.0), "measured", measured, hopped)
 
 
-def expected_leak(pool: Pool, tally: Tally, hopping_rate: float) -> Leak:
-    """A molecule keeps one index and draws the other from the pool, or more rarely draws both.
-
-    A library with a single index has only that to trade, and does so at the whole rate.
-    """
-    channels = []
-    is_dual = np.array([bool(i5) for _, i5 in pool.pairs])
-    for owners, reads in _lanes(pool, tally):
-        listed = np.flatnonzero(owners != NO_SAMPLE)
-        shares = pool.barcode_shares(reads)[pool.pair_barcodes]
-        anywhere = np.where(is_dual, (hopping_rate / 2) ** 2 * shares[:, 1], hopping_rate) * shares[:, 0]
-        groups = [(listed.tolist(), anywhere)]
-        for kept in range(2):
-            sharing = defaultdict(list)
-            for pair in listed[is_dual[listed]].tolist():
-                sharing[pool.pairs[pair][kept]].append(pair)
-            rates = hopping_rate / 2 * shares[:, 1 - kept]
-            groups += [(pairs, rates) for pairs in sharing.values() if len(pairs) > 1]
-        for pairs, rates in groups:
-            channel = Channel({}, {})
-            for pair in pairs:
-                name = pool.samples[owners[pair]]
-                channel.donors[name] = channel.donors.get(name, 0) + int(reads[pair])
-                channel.receivers[name] = channel.receivers.get(name, 0) + float(rates[pair])
-            channels.append(channel)
-    links = [(pool.samples[a], pool.samples[b], doubt / ONE) for (a, b), doubt in tally.misassigned.items()]
+def expected_leak(counts: Sequence[LaneCount], tally: Tally, hopping_rate: float) -> Leak:
+    channels = [channel for lane in _lanes(counts) for channel in lane.channels(hopping_rate)]
+    links = [(source, target, doubt / ONE) for (source, target), doubt in tally.misassigned.items()]
     return Leak(channels, sorted(link for link in links if link[2] >= 1e-3))

@@ -1,18 +1,24 @@
 """Fitting the model to a sample of index reads, by EM."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from readwhence.demux.indices import UNSTATED, IndexReads
+from readwhence.demux.layout import Barcodes
 from readwhence.demux.miscalls import STATED_ERROR, at_face_value, fit_miscalls
 from readwhence.demux.model import CycleErrors, Model, Parameters
 from readwhence.demux.pool import NO_SAMPLE, Pool
 from readwhence.demux.posterior import HOPPED_PAIR, I5_ONLY, I7_ONLY, Expected
-from readwhence.demux.unlisted import find_unlisted
 from readwhence.engine.arrays import Floats
 from readwhence.engine.dna import N
 from readwhence.engine.workers import Workers
 
-_SCHEDULE = ((8_000, 12), (40_000, 3), (None, 2))  # (clusters, rounds): most of the way is gone on a few
+Schedule = Sequence[tuple[int, int]]  # of (the most clusters used, rounds)
+
+_ROUGH: Schedule = ((8_000, 12),)  # most of the way is gone on a few clusters
+_FINE: Schedule = ((40_000, 3), (400_000, 2))
 _PART = 25_000  # clusters in a task; fixed, so that sums do not depend on the threads
 _FIRST_STRAY = 1e-3
 _KIND_PRIOR = np.array([10.0, 0.01, 0.01])
@@ -21,22 +27,42 @@ _LEAST_STRAY = 1e-6
 _MOST_HOPPING = 0.2
 
 
-def fit_model(pool: Pool, reads: IndexReads, workers: Workers, notes: tuple[str, ...] = ()) -> Model:
-    total = len(reads.lanes)
-    if unlisted := total and find_unlisted(pool, reads.rows(slice(None, None, total // 50_000 + 1))):
-        pool = Pool(pool.rows, pool.layout, unlisted)
-    model = Model(pool, _first_guess(pool), notes=notes)
-    if not total:
+def rough_model(pool: Pool, reads: IndexReads, workers: Workers) -> Model:
+    return _improved(Model(pool, _first_guess(pool)), reads, workers, _ROUGH)
+
+
+def refined(model: Model, reads: IndexReads, workers: Workers) -> Model:
+    return _improved(model, reads, workers, _FINE)
+
+
+def with_libraries(model: Model, shares: Mapping[Barcodes, float]) -> Model:
+    """The same model, but with these unlisted libraries in its pool, at no less than these shares."""
+    pool = model.pool.with_libraries(shares)
+    share = np.zeros(pool.owner.shape)
+    share[:, pool.numbers_of(model.pool.pairs)] = model.parameters.share
+    added = pool.numbers_of(shares)
+    share[:, added] = np.maximum(share[:, added], np.maximum(list(shares.values()), _least_shares(pool)))
+    return replace(model, pool=pool, parameters=model.parameters._replace(share=share))
+
+
+def _improved(model: Model, reads: IndexReads, workers: Workers, schedule: Schedule) -> Model:
+    if not reads.size:
         return model
-    pool.shortcuts  # noqa: B018 (built once, before threads ask for it)
-    for most, rounds in _SCHEDULE:
-        some = reads.rows(slice(None, None, -(-total // (most or total))))
-        parts = [some.rows(slice(start, start + _PART)) for start in range(0, len(some.lanes), _PART)]
+    pool = model.pool
+    for most, rounds in schedule:
+        some = reads.thinned(most)
+        parts = [some.rows(slice(start, start + _PART)) for start in range(0, some.size, _PART)]
         for _ in range(rounds):
-            sums = zip(*workers.map(model.expect, parts), strict=True)
+            sums = zip(*workers.map(model.prepared().expect, parts), strict=True)
             expected = Expected(*(np.sum(counts, axis=0) for counts in sums))
             model = Model(pool, _maximise(pool, expected))
-    return Model(pool, model.parameters, total, _cycle_errors(pool, expected.bases), notes)
+    return Model(pool, model.parameters, some.size, _cycle_errors(pool, expected.bases))
+
+
+def _least_shares(pool: Pool) -> Floats:
+    """For each group, 1% of an even share, and at most 1 in 10,000."""
+    listed = np.maximum((pool.owner != NO_SAMPLE).sum(axis=1, keepdims=True), 1)
+    return np.asarray(np.minimum(1e-4, 0.01 / listed))
 
 
 def _possible_strays(pool: Pool) -> Floats:
@@ -57,14 +83,15 @@ def _first_guess(pool: Pool) -> Parameters:
 
 def _maximise(pool: Pool, expected: Expected) -> Parameters:
     is_listed = pool.owner != NO_SAMPLE
-    listed = np.maximum(is_listed.sum(axis=1, keepdims=True), 1)
     pairs = expected.pairs + np.where(is_listed, _PAIR_PRIOR, _STRAY_PRIOR / is_listed.shape[1])
     clusters = (pairs.sum(axis=1) + expected.strays.sum(axis=1))[:, None]
     # A lane that was not seen gets the strays of those that were.
     usual = (expected.strays.sum(axis=0) + _STRAY_PRIOR) / (clusters.sum() + 10)
     stray = (expected.strays + usual * np.minimum(clusters, 10)) / clusters
-    # A sample that the first reads lack must stay assignable.
-    share = np.maximum(pairs / clusters, is_listed * np.minimum(1e-4, 0.01 / listed))
+    # A sample that these reads lack must stay assignable, and a library that they lack must stay out.
+    is_known = is_listed.copy()
+    is_known[:, pool.numbers_of(pool.unlisted)] = True
+    share = np.maximum(pairs / clusters, is_known * _least_shares(pool))
     for group, shares in enumerate(share):
         by_chance = pool.chance_pairings(shares)
         visible = max(1 - by_chance.sum(), 1e-3)

@@ -63,14 +63,18 @@ def _masks(codes: Bytes) -> Bytes:
     return np.ascontiguousarray(_MATCHES[codes].reshape(-1, LANES, codes.shape[1]).transpose(0, 2, 1))
 
 
+def pattern_codes(patterns: Sequence[str], width: int) -> Bytes:
+    text = "".join(pattern[:width].ljust(width, ".") for pattern in patterns)
+    return _PATTERN_CODE[np.frombuffer(text.encode(), np.uint8)].reshape(-1, width)
+
+
 def pattern_table(sides: Sequence[Sequence[Variant]], widths: Sequence[int]) -> Patterns:
     widest = max(widths)
     padding = Variant("N" * widest, 0, handicap=WORST)
     padded = [[*side, *[padding] * (-len(side) % LANES)] for side in sides]
     variants = [variant for side in padded for variant in side]
     letters, barcodes, kinds, handicaps, portions = zip(*variants, strict=True)
-    text = "".join(pattern[:widest].ljust(widest, ".") for pattern in letters)
-    codes = _PATTERN_CODE[np.frombuffer(text.encode(), np.uint8)].reshape(-1, widest)
+    codes = pattern_codes(letters, widest)
     counts = [len(side) for side in padded]
     return Patterns(
         starts_of(list(widths)),
@@ -177,4 +181,5 @@ def find_shortcuts(patterns: Patterns) -> Shortcuts:
 def mismatches(patterns: Patterns, side: int, bases: Bytes) -> Ints:
     """How far one index read is from each pattern of its side. An N counts for nothing."""
     codes = patterns.codes[patterns.first[side] : patterns.first[side + 1], : len(bases)]
+    bases = bases[: codes.shape[1]]
     return np.asarray(((codes != bases) & (codes != ANY) & (bases != N)).sum(axis=1))

@@ -1,12 +1,11 @@
 """The barcodes in a pool, numbered so that nothing depends on the order of the sheet's rows."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from readwhence.demux.layout import Layout
+from readwhence.demux.layout import UNKNOWN, Barcodes, Layout
 from readwhence.demux.patterns import (
     EARLY,
     LATE,
@@ -17,10 +16,10 @@ from readwhence.demux.patterns import (
     find_shortcuts,
     pattern_table,
 )
-from readwhence.engine.arrays import Floats
+from readwhence.engine.arrays import Floats, Ints
 from readwhence.formats.sheets import ANY_LANE, MAX_LANE, SheetRow
 
-NO_SAMPLE = -1
+NO_SAMPLE = NOT_LISTED = -1
 _SHIFT_COST = 25  # in the screen only; the true rate is learned
 _MOST_SHIFTED = 2000  # barcodes of one side; denser sets cannot tell a shift from another barcode
 _MOST_WITH_INDELS = 500
@@ -29,13 +28,16 @@ _MOST_WITH_INDELS = 500
 class Pool:
     """Barcodes are numbered with the i7s first. A pair is an i7 with an i5, which may be empty.
 
+    The pairs are those of the sheet, which are also kept apart in `listed`, and those of unlisted libraries.
+
     Lanes that the sheet names each have a group of their own; all other lanes share group 0.
     """
 
-    def __init__(self, rows: Sequence[SheetRow], layout: Layout, unlisted: Sequence[tuple[str, str]] = ()):
+    def __init__(self, rows: Sequence[SheetRow], layout: Layout, unlisted: Sequence[Barcodes] = ()):
         self.rows, self.layout, self.unlisted = rows, layout, unlisted
         self.samples = list(dict.fromkeys(row.sample for row in rows))
-        self.pairs = sorted({(row.i7, row.i5) for row in rows} | set(unlisted))
+        self.listed = sorted({(row.i7, row.i5) for row in rows})
+        self.pairs = sorted({*self.listed, *unlisted})
         self.sides = [sorted({pair[side] for pair in self.pairs}) for side in range(2)]
         self.barcodes = self.sides[0] + self.sides[1]
         numbers = [
@@ -47,11 +49,21 @@ class Pool:
         self.group_of_lane = np.zeros(MAX_LANE + 1, np.int64)
         self.group_of_lane[lanes] = np.arange(len(lanes)) + 1
         self.owner = np.full((len(lanes) + 1, len(self.pairs)), NO_SAMPLE)  # [group, pair]
-        pair_number = {pair: number for number, pair in enumerate(self.pairs)}
+        self.pair_number = {pair: number for number, pair in enumerate(self.pairs)}
+        self.listed_pairs = self.numbers_of(self.listed)
+        self.place_in_listed = np.full(len(self.pairs), NOT_LISTED)  # [pair]
+        self.place_in_listed[self.listed_pairs] = np.arange(len(self.listed))
         sample_number = {sample: number for number, sample in enumerate(self.samples)}
         for row in rows:
             groups = self.group_of_lane[row.lane] if row.lane else slice(None)
-            self.owner[groups, pair_number[row.i7, row.i5]] = sample_number[row.sample]
+            self.owner[groups, self.pair_number[row.i7, row.i5]] = sample_number[row.sample]
+
+    def numbers_of(self, pairs: Iterable[Barcodes]) -> Ints:
+        return np.array([self.pair_number[pair] for pair in pairs], np.int64)
+
+    def with_libraries(self, libraries: Iterable[Barcodes]) -> "Pool":
+        """Pairs and barcodes are numbered anew, but samples and places in `listed` stay."""
+        return Pool(self.rows, self.layout, sorted({*self.unlisted, *libraries}))
 
     def barcode_shares(self, pair_counts: Floats) -> Floats:
         """Each barcode's share of its side, from the amounts of the pairs in one lane."""
@@ -72,28 +84,19 @@ class Pool:
 
     def _variants(self, side: int) -> Iterator[Variant]:
         width, barcodes = self.layout.widths[side], self.sides[side]
-        has_indels = self.layout.is_inline(side) and len(barcodes) <= _MOST_WITH_INDELS
+        listed = len({pair[side] for pair in self.listed})
+        has_indels = self.layout.is_inline(side) and listed <= _MOST_WITH_INDELS
         for number, barcode in enumerate(barcodes, side * len(self.sides[0])):
-            unknown = width - len(barcode.replace(".", ""))
+            unknown = width - len(barcode.replace(UNKNOWN, ""))
             yield Variant(barcode, number, handicap=RANDOM_BASE_COST * unknown)
-            if len(barcode) < 4 or len(barcodes) > _MOST_SHIFTED:
+            if len(barcode) < 4 or listed > _MOST_SHIFTED:
                 continue
-            lost, gained = {barcode[1:]}, {"." + barcode}
+            lost, gained = {barcode[1:]}, {UNKNOWN + barcode}
             if has_indels:  # a homopolymer read one base short or long
                 lost |= {barcode[:at] + barcode[at + 1 :] for at in range(len(barcode) - 1)}
                 gained |= {barcode[: at + 1] + barcode[at:] for at in range(len(barcode) - 1)}
                 gained -= {barcode + barcode[-1]}
             for kind, variants in ((EARLY, lost), (LATE, gained)):
                 for letters in sorted(variants):
-                    cost = _SHIFT_COST + RANDOM_BASE_COST * (width - len(letters[:width].replace(".", "")))
+                    cost = _SHIFT_COST + RANDOM_BASE_COST * (width - len(letters[:width].replace(UNKNOWN, "")))
                     yield Variant(letters, number, kind, cost, 1 / len(variants))
-
-    def nested_barcodes(self) -> list[tuple[SheetRow, SheetRow]]:
-        """Rows of different samples in one lane, of which one's barcode is the start of the other's."""
-        shapes = {(len(row.i7), len(row.i5)) for row in self.rows}
-        by_barcode = {(row.i7, row.i5, row.lane): row for row in self.rows}
-        return [
-            (other, row)
-            for row, (i7, i5) in itertools.product(self.rows, sorted(shapes))
-            if (other := by_barcode.get((row.i7[:i7], row.i5[:i5], row.lane))) and other.sample != row.sample
-        ]

@@ -27,7 +27,7 @@ from readwhence.demux.patterns import (
     slot_of,
 )
 from readwhence.demux.pool import NO_SAMPLE
-from readwhence.engine.arrays import Bytes, Floats, Ints
+from readwhence.engine.arrays import Bytes, Flags, Floats, Ints
 from readwhence.engine.dna import N
 from readwhence.engine.jit import inline, kernel
 
@@ -37,7 +37,9 @@ ASSIGNED, AMBIGUOUS, UNCERTAIN, HOPPED, UNLISTED, OTHER_LANE = range(6)  # a clu
 # Columns of a table of calls. PAIR and SAMPLE are the likeliest listed, whatever the fate; DOUBT is the
 # probability that SAMPLE is wrong, and RIVAL_DOUBT the part of it that is RIVAL's, both in units of 1 / ONE.
 FATE, SAMPLE, PAIR, DOUBT, RIVAL, RIVAL_DOUBT, MISMATCHES, I7, I5, I7_OVERHANG, I5_OVERHANG = range(11)
-CALL_COLUMNS = 11
+I7_PATTERN, I5_PATTERN = 11, 12  # how the likeliest listed pair was read
+CALL_COLUMNS = 13
+NO_MATCH = 255  # the MISMATCHES of a cluster that no listed pair comes near
 ONE = 1 << 32
 
 
@@ -53,6 +55,7 @@ class Mixture(NamedTuple):
     barcode_share: Floats  # [group, barcode]
     stray: Floats  # [group, kind of stray]; none in a group with samples is zero
     has_samples: Ints  # [group]
+    keeps_exact: Flags  # [group, pair]: whether an exact read of it is weighed against the sheet's barcodes alone
 
 
 class Expected(NamedTuple):
@@ -227,11 +230,20 @@ def _add_expected(
 
 
 @inline
-def _describe_match(patterns: Patterns, bases: Bytes, work: Scratch, call: Ints) -> None:
+def _listed_weight(mixture: Mixture, group: int, count: int, work: Scratch) -> float:
+    total = 0.0
+    for candidate in range(count):
+        if mixture.owner[group, work.pairs[candidate, 0]] != NO_SAMPLE:
+            total += work.pair_weight[candidate]
+    return total
+
+
+@inline
+def _describe_match(patterns: Patterns, bases: Bytes, barcodes: tuple[int, int], work: Scratch, call: Ints) -> None:
     call[MISMATCHES] = 0
     for side in range(2):
-        pattern = work.found[side, work.best[call[I7 + side]]]
-        call[I7_OVERHANG + side] = patterns.overhang[pattern]
+        pattern = work.found[side, work.best[barcodes[side]]]
+        call[I7_PATTERN + side], call[I7_OVERHANG + side] = pattern, patterns.overhang[pattern]
         codes, read = patterns.codes[pattern], bases[patterns.cycles[side] : patterns.cycles[side + 1]]
         differing = 2 * (patterns.kind[pattern] > 0)
         for cycle in range(len(read)):
@@ -275,10 +287,15 @@ def weigh_clusters(
         call[SAMPLE], call[PAIR] = sample, work.pairs[best, 0] if best >= 0 else -1
         call[DOUBT] = max(1 - weight / evidence, 0.0) * ONE + 0.5
         call[RIVAL], call[RIVAL_DOUBT] = rival, rival_weight / evidence * ONE + 0.5
-        call[I7], call[I5] = i7, i5
-        if weight >= min_probability * evidence:
-            call[FATE], call[I7], call[I5] = ASSIGNED, work.pairs[best, 1], mixture.pair_i5[call[PAIR]]
-            _describe_match(patterns, reads.bases[cluster], work, call)
+        call[I7], call[I5], call[MISMATCHES] = i7, i5, NO_MATCH
+        if best >= 0:
+            barcodes = work.pairs[best, 1], mixture.pair_i5[call[PAIR]]
+            _describe_match(patterns, reads.bases[cluster], barcodes, work, call)
+        is_sure = weight >= min_probability * evidence
+        if not is_sure and call[MISMATCHES] == 0 and mixture.keeps_exact[group, call[PAIR]]:
+            is_sure = weight >= min_probability * (_listed_weight(mixture, group, count, work) + hopped)
+        if is_sure:
+            call[FATE] = ASSIGNED
         elif not mixture.has_samples[group]:
             call[FATE] = OTHER_LANE
         elif 2 * hopped > evidence:

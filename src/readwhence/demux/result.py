@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from readwhence.demux.leak import Hopping, Leak
+from readwhence.demux.tally import LaneCount
 from readwhence.formats.summary import write_summary
 
 SUMMARY_NAME = "demux.json"
@@ -24,18 +25,6 @@ class SampleResult:
     expected_leaked_in: float  # its reads that belong to other samples, by hopping too
     r1: str  # or the BAM file
     r2: str | None
-
-
-@dataclass(frozen=True)
-class LaneCount:
-    lane: int  # 0 where the reads do not say
-    sample: str
-    i7: str
-    i5: str
-    reads: int
-    perfect: int
-    one_mismatch: int
-    two_mismatches: int
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from readwhence.defaults import MIN_PROBABILITY
 from readwhence.errors import InputError
 from readwhence.formats.sheets import MAX_LANE
 from readwhence.formats.staging import PathName
+from readwhence.formats.stream import STANDARD_STREAM
 
 READ_NAMES = ("R1", "R2", "I1", "I2")
 R1, R2, I1, I2 = range(4)
@@ -33,6 +35,10 @@ class FileSet:
     def paths(self) -> dict[int, PathName]:
         return {read: path for read, path in enumerate((self.r1, self.r2, self.i1, self.i2)) if path}
 
+    @property
+    def can_be_read_again(self) -> bool:
+        return all(path != STANDARD_STREAM and Path(path).is_file() for path in self.paths.values())
+
 
 @dataclass(frozen=True)
 class DemuxSettings:
@@ -49,6 +55,7 @@ class DemuxSettings:
     output_format: Literal["fastq", "bam"] = "fastq"
     index_reads: bool = True  # whether index files are demultiplexed into FASTQ too
     platform: str | None = None
+    as_written: bool = False  # whether the reads may never change how the sheet's barcodes are read
 
     def __post_init__(self) -> None:
         if not self.files:

@@ -1,6 +1,7 @@
 """Read structures, in fgbio's notation (8B+T) and in that of Illumina's OverrideCycles (I8Y143)."""
 
 import re
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from readwhence.errors import InputError
@@ -9,6 +10,7 @@ TEMPLATE, BARCODE, UMI, SKIP = "TBMS"
 END = -1  # positions below zero count from here, the end of the read
 
 _ILLUMINA_KINDS = {"Y": TEMPLATE, "I": BARCODE, "U": UMI, "N": SKIP}
+_USUAL_ORDER = ("R1", "I1", "I2", "R2")
 
 
 class Segment(NamedTuple):
@@ -35,20 +37,41 @@ def format_structure(structure: Structure) -> str:
     return "".join(f"{segment.length or '+'}{segment.kind}" for segment in structure)
 
 
-def parse_override_cycles(text: str) -> list[Structure]:
-    """A structure for each read, in the order sequenced."""
-    parts = [part.split(":")[-1] for part in "".join(text.split()).upper().strip(";").split(";")]
-    if len(parts) > 4 or not all(re.fullmatch(r"([YIUN][1-9][0-9]{0,6})+", part) for part in parts):
-        raise InputError(f"OverrideCycles {text!r} is not like Y151;I8U9;I8;Y151")
-    return [
-        tuple(Segment(_ILLUMINA_KINDS[kind], int(length)) for kind, length in re.findall(r"(\D)(\d+)", part))
-        for part in parts
+def parse_override_cycles(text: str, sequenced: Collection[str] = ()) -> dict[str, Structure]:
+    """The structure of each read, by its name: R1, I1, I2 or R2. `sequenced` names the run's reads, if known."""
+    parts = [part.rpartition(":") for part in "".join(text.split()).upper().strip(";").split(";")]
+    labels = [label for label, _, _ in parts if label]
+    is_labelled_well = len(set(labels) & set(_USUAL_ORDER)) == len(parts)
+    is_spelled_well = all(re.fullmatch(r"([YIUN][1-9][0-9]{0,6})+", letters) for _, _, letters in parts)
+    if len(parts) > len(_USUAL_ORDER) or not is_spelled_well or (labels and not is_labelled_well):
+        raise InputError(f"OverrideCycles {text!r} is not like Y151;I8U9;I8;Y151 or R1:Y151;I1:I8;R2:Y151")
+    structures = [
+        tuple(Segment(_ILLUMINA_KINDS[kind], int(length)) for kind, length in re.findall(r"(\D)(\d+)", letters))
+        for _, _, letters in parts
     ]
+    return dict(zip(labels or _read_names(structures, sequenced), structures, strict=False))
+
+
+def _read_names(structures: Sequence[Structure], sequenced: Collection[str]) -> list[str]:
+    """Which reads the parts of an OverrideCycles without labels describe."""
+    has_template = [cycles(structure, TEMPLATE) > 0 for structure in structures]
+    if cycles(structures[0], BARCODE) and not has_template[0] and any(has_template):  # an index-first run
+        return [*("I1", "I2")[: has_template.index(True)], "R1", "R2"]
+    if len(sequenced) == len(structures):
+        return [name for name in _USUAL_ORDER if name in sequenced]
+    has_mate = len(structures) > 1 and has_template[-1]
+    return [*_USUAL_ORDER[: len(structures) - has_mate], "R2"]
 
 
 def cycles(structure: Structure, kinds: str = "TBMS") -> int:
     """The cycles in segments of fixed length."""
     return sum(segment.length or 0 for segment in structure if segment.kind in kinds)
+
+
+def barcode_start(structure: Structure) -> int:
+    """The cycles before the first barcode segment; 0 if there is none."""
+    kinds = [segment.kind for segment in structure]
+    return cycles(structure[: kinds.index(BARCODE)]) if BARCODE in kinds else 0
 
 
 def spans(structure: Structure) -> list[tuple[int, int]]:

@@ -46,7 +46,7 @@ def _put_tags(out: Bytes, at: int, data: Bytes, tag: int, end: int) -> int:
         out[at + 4] = kind if is_text or kind == bam.FLOAT or kind == bam.ARRAY else bam.INT32
         at += 6
         if is_text:
-            at = copy_bytes(out, at, data, tag + 3, max(following - tag - 4, kind == bam.CHARACTER))
+            at = copy_bytes(out, at, data, tag + 3, max(following - tag - 4, int(kind == bam.CHARACTER)))
         elif kind == bam.ARRAY:
             at = put_byte(out, at, data[tag + 3])
             for value in range(tag + 8, following, bam.VALUE_SIZES[data[tag + 3]]):

@@ -1,18 +1,16 @@
 """Sample sheets: Illumina v1 and v2, deML's index file, Ion Torrent's barcode list, and plain tables."""
 
-import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from readwhence.engine.dna import reverse_complement
 from readwhence.errors import InputError
-from readwhence.formats.read_structure import BARCODE, SKIP, Structure, cycles, parse_override_cycles
+from readwhence.formats.sheet_settings import SAMPLE_SETTINGS, SheetSettings, read_settings
 from readwhence.formats.staging import PathName
 from readwhence.formats.tables import Record, Row, read_rows, records_under_header, refuse, simplified
-
-log = logging.getLogger(__name__)
 
 UNDETERMINED = "Undetermined"
 ANY_LANE = 0
@@ -29,11 +27,12 @@ _COLUMNS = {
     ),
     "i5": ("index2", "i5", "i5index", "indexi5", "i5sequence", "i5barcode", "index2i5", "barcode2"),
     "lane": ("lane", "lanes"),
-    "cycles": ("overridecycles",),
+    "project": ("sampleproject", "project", "projectname", "projectid"),
     "ion_name": ("idstr",),
     "adapter": ("adapter",),
-}
+} | {setting: (simplified(setting),) for setting in SAMPLE_SETTINGS}
 _BARCODE = re.compile(r"[ACGTN]+([-+][ACGTN]+)?", re.IGNORECASE)
+_SEQUENCE = re.compile(r"[ACGT]{6,}", re.IGNORECASE)  # too long to be a word or a well's name
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|]|^[-.=+@]')
 
 
@@ -43,6 +42,8 @@ class SheetRow(NamedTuple):
     i5: str = ""
     lane: int = ANY_LANE
     line: int = 0
+    project: str = ""
+    offsets: tuple[int, int] = (0, 0)  # the cycles that OverrideCycles puts before the i7, and before the i5
 
     @property
     def barcode(self) -> str:
@@ -53,7 +54,7 @@ class SheetRow(NamedTuple):
 class Sheet:
     path: PathName
     rows: list[SheetRow]
-    override_cycles: list[Structure]  # for each read, in the order sequenced; empty if the sheet is silent
+    settings: SheetSettings
     is_ion_torrent: bool
 
     @property
@@ -70,18 +71,14 @@ def read_sheet(path: PathName) -> Sheet:
     if not 0 < len(records) <= MAX_ROWS:
         cause = f"the sheet has over {MAX_ROWS:,} rows" if records else "the sheet lists no samples"
         raise InputError(cause, file=path)
-    _check_for_unread_barcodes(path, table, records)
+    records = _with_unheaded_i5(path, table, records)
+    settings, offsets = read_settings(path, sections, records)
     faults: list[str] = []
-    rows = [row for record in records for row in _sheet_rows(record, faults)]
+    rows = [row for record in records for row in _sheet_rows(record, offsets[record.line], faults)]
     faults += name_faults({row.sample: row.line for row in rows}.items())
+    faults += _project_clashes(records) or _project_clashes(_cloud_records(path, sections))
     refuse(path, faults + barcode_clashes(rows))
-    overrides = {record.values["cycles"] for record in records} - {""} or {
-        ";".join(row.cells[1:])
-        for name in ("settings", "bclconvertsettings")
-        for row in sections.get(name, [])
-        if simplified(row.cells[0]) == "overridecycles" and row.cells[1:]
-    }
-    return Sheet(path, rows, _shared_cycles(path, overrides), bool(records[0].values["ion_name"]))
+    return Sheet(path, rows, settings, is_ion_torrent=bool(records[0].values["ion_name"]))
 
 
 def _sections(rows: Sequence[Row]) -> dict[str, list[Row]]:
@@ -118,17 +115,58 @@ def _without_header(path: PathName, rows: Sequence[Row]) -> list[Record]:
     return [Record(row.line, {key: row.cell(columns.get(key)) for key in _COLUMNS}) for row in rows]
 
 
-def _check_for_unread_barcodes(path: PathName, table: Sequence[Row], records: Sequence[Record]) -> None:
-    """An i5 column under a heading that we do not know would silently leave a single index."""
-    if not any(record.values["i5"] for record in records):
-        first = records[0]
-        cells = next(row.cells for row in table if row.line == first.line)
-        unread = [cell for cell in cells if re.fullmatch("[ACGT]{6,}", cell) and cell not in first.values.values()]
-        if unread:
-            log.warning("%s, line %d: %s is not used. If it is an i5, head its column i5.", path, first.line, unread[0])
+def _with_unheaded_i5(path: PathName, table: Sequence[Row], records: list[Record]) -> list[Record]:
+    """Use an i5 column under a heading that we do not know, or stop. Without it, hopped reads would get in."""
+    if any(record.values["i5"] for record in records):
+        return records
+    row_at = {row.line: row for row in table}
+    rows = [row_at[record.line] for record in records]
+    above = [row for row in table if row.line < rows[0].line and len(row.cells) > 1]
+    header = above[-1] if above else rows[0]
+    unread: list[tuple[str, list[str]]] = []
+    for column, heading in enumerate(header.cells):
+        cells = [row.cell(column) for row in rows]
+        is_read = all(cell in record.values.values() for cell, record in zip(cells, records, strict=True))
+        holds_sequences = all(_SEQUENCE.fullmatch(cell) for cell in cells if cell)
+        if holds_sequences and not is_read and not re.search("primer|linker|adapter|umi", heading, re.IGNORECASE):
+            unread.append((heading, [cell.upper() for cell in cells]))
+    if not unread:
+        return records
+    heading, barcodes = unread[0]
+    # 10x Genomics lists each i5 in both orientations, and the reads show which applies.
+    same = barcodes, [reverse_complement(barcode) for barcode in barcodes]
+    if not re.search("i5|index2", simplified(heading)) or any(cells not in same for _, cells in unread):
+        raise InputError(
+            f"the column {unread[-1][0]!r} holds sequences, but its heading does not say what they are",
+            "If they are the second index, head the column i5; otherwise remove it.",
+            file=path,
+            line=header.line,
+        )
+    return [Record(line, values | {"i5": i5}) for (line, values), i5 in zip(records, barcodes, strict=True)]
 
 
-def _sheet_rows(record: Record, faults: list[str]) -> Iterator[SheetRow]:
+def _cloud_records(path: PathName, sections: dict[str, list[Row]]) -> list[Record]:
+    """BaseSpace gives the projects in a section of its own."""
+    columns = {name: _COLUMNS[name] for name in ("sample", "project")}
+    return records_under_header(path, sections.get("clouddata", []), columns, columns) or []
+
+
+def _project_clashes(records: Iterable[Record]) -> list[str]:
+    """Rows of one name are one sample, so two customers who chose the same name would share their files."""
+    faults = []
+    first_named: dict[str, Record] = {}
+    for record in records:
+        sample, project = record.values["sample"], record.values["project"]
+        first = first_named.setdefault(sample, record) if project else record
+        if first.values["project"].casefold() != project.casefold():
+            faults.append(
+                f"lines {first.line} and {record.line}: {sample!r} names a sample of project "
+                f"{first.values['project']!r} and one of {project!r}; give each a name of its own"
+            )
+    return faults
+
+
+def _sheet_rows(record: Record, offsets: tuple[int, int], faults: list[str]) -> Iterator[SheetRow]:
     values, where = record.values, f"line {record.line}"
     i7, i5 = values["i7"].upper(), values["i5"].upper()
     if not i5 and _BARCODE.fullmatch(i7):
@@ -146,7 +184,7 @@ def _sheet_rows(record: Record, faults: list[str]) -> Iterator[SheetRow]:
         faults.append(f"{where}: lane {values['lane']!r} must be a number from 1 to {MAX_LANE}")
     else:
         for lane in map(int, lanes) if lanes else [ANY_LANE]:
-            yield SheetRow(values["sample"], i7, i5, lane, record.line)
+            yield SheetRow(values["sample"], i7, i5, lane, record.line, values["project"].casefold(), offsets)
 
 
 def name_faults(names: Iterable[tuple[str, int]], reserved: Sequence[str] = (UNDETERMINED,)) -> list[str]:
@@ -184,29 +222,3 @@ def barcode_clashes(rows: Iterable[SheetRow]) -> list[str]:
                 break
         by_lane.setdefault(row.lane, row)
     return faults
-
-
-def _shared_cycles(path: PathName, texts: set[str]) -> list[Structure]:
-    """One OverrideCycles for all: samples may differ only in how many index cycles they skip."""
-    try:
-        choices = [parse_override_cycles(text) for text in sorted(texts)]
-    except InputError as error:
-        raise InputError(error.cause, file=path) from error
-    outlines = {
-        tuple(
-            tuple(
-                segment.kind in (BARCODE, SKIP) or segment.kind
-                for segment in read
-                for _ in range(min(segment.length or 0, 1000))
-            )
-            for read in choice
-        )
-        for choice in choices
-    }
-    if len(outlines) > 1:
-        raise InputError(
-            "samples differ in the template or UMI cycles of their OverrideCycles",
-            "Demultiplex each kind of library with a sheet of its own.",
-            file=path,
-        )
-    return [max(reads, key=lambda read: cycles(read, BARCODE)) for reads in zip(*choices, strict=True)]

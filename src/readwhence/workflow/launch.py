@@ -28,8 +28,8 @@ log = logging.getLogger(__name__)
 
 WORK_FOLDER = "unfinished"
 # All that the launch, the Snakefile's jobs and Snakemake itself put in the work folder.
-_WORK_SUBFOLDERS = (".snakemake", "logs", "parts", "tallies", "calls", RESULTS)
-_WORK_FILES = ("pool.stamp", "references.stamp", "demux_model.json", "samples.json", "error_model.json", LAUNCH, PLAN)
+_WORK_SUBFOLDERS = (".snakemake", "logs", "surveys", "parts", "tallies", "calls", RESULTS)
+_WORK_FILES = ("pool.stamp", "references.stamp", "samples.json", "error_model.json", LAUNCH, PLAN)
 _HERE = Path(__file__).parent
 
 

@@ -3,17 +3,18 @@
 import json
 import shutil
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pysam
 
 from readwhence import demux
-from readwhence.demux.summary import file_names
+from readwhence.demux.survey import Survey
 from readwhence.demux_job import write_for_other_tools
 from readwhence.engine.workers import Workers
-from readwhence.formats.sheets import UNDETERMINED
 from readwhence.hmm.model_file import load_model, model_text
 from readwhence.pipeline import caller_for_all, demultiplexed_samples, write_results
 from readwhence.report.summaries import READS_FOLDER
@@ -23,7 +24,7 @@ from readwhence.strains.details import FOLDER_NAME as EVIDENCE_FOLDER
 from readwhence.strains.results import conclude
 from readwhence.workflow.plan import LAUNCH, PLAN, RESULTS, Plan
 
-_DEMUX_MODEL, _ERROR_MODEL, _SAMPLES = Path("demux_model.json"), Path("error_model.json"), Path("samples.json")
+_ERROR_MODEL, _SAMPLES = Path("error_model.json"), Path("samples.json")
 _READS = RESULTS / READS_FOLDER
 
 
@@ -41,37 +42,38 @@ class Steps:
         sys.argv = json.loads(LAUNCH.read_text())["command"]  # results record the user's command, not the job's
 
     @cached_property
-    def _demux_model(self) -> demux.Model:
-        return demux.Model.load(_DEMUX_MODEL)
-
-    @cached_property
     def _samples(self) -> dict[str, FileSets]:
         return json.loads(_SAMPLES.read_text())
 
-    def _summarise(self) -> demux.DemuxResult:
-        tallies = (demux.Tally.load(f"tallies/{number}.json") for number in range(len(self._settings.files)))
-        total = sum(tallies, demux.Tally.empty(self._demux_model.pool))
-        return demux.summarise(self._settings, self._demux_model, total)
+    def _of_each_file_set(self, folder: str) -> Iterator[Any]:
+        return (json.loads(Path(f"{folder}/{number}.json").read_text()) for number in range(len(self._settings.files)))
 
-    def learn(self) -> None:
-        demux.learn(self._settings, self._workers).save(_DEMUX_MODEL)
+    def _summarise(self) -> demux.DemuxResult:
+        total = demux.Tally()
+        for content in self._of_each_file_set("tallies"):
+            total.add(demux.Tally.from_json(content))
+        return demux.summarise(self._settings, total)
+
+    def survey(self, number: int) -> None:
+        survey = demux.survey_file_set(self._settings, number, self._workers)
+        Path(f"surveys/{number}.json").write_text(json.dumps(survey.to_json()))
 
     def route(self, number: int) -> None:
-        files, folder = self._settings.files[number], Path(f"parts/{number}")
+        folder = Path(f"parts/{number}")
         shutil.rmtree(folder, ignore_errors=True)  # of an attempt that was killed
-        demux.route(self._settings, self._demux_model, files, folder, self._workers).save(f"tallies/{number}.json")
+        surveys = [Survey.from_json(content) for content in self._of_each_file_set("surveys")]
+        tally = demux.route_file_set(self._settings, number, surveys, folder, self._workers)
+        Path(f"tallies/{number}.json").write_text(json.dumps(tally.to_json()))
 
     def merge(self) -> None:
         shutil.rmtree(RESULTS, ignore_errors=True)
         _READS.mkdir(parents=True)
-        pool = self._demux_model.pool
-        for sample in [*pool.samples, UNDETERMINED]:
-            for name in file_names(sample, pool.layout, self._settings):
-                parts = [Path(f"parts/{number}", name) for number in range(len(self._settings.files))]
-                if self._settings.output_format == "bam":
-                    pysam.cat("--no-PG", "-o", str(_READS / name), *map(str, parts))
-                else:
-                    _join_fastq(parts, _READS / name)
+        for name in sorted(path.name for path in Path("parts/0").glob("[!.]*")):
+            parts = [Path(f"parts/{number}", name) for number in range(len(self._settings.files))]
+            if self._settings.output_format == "bam":
+                pysam.cat("--no-PG", "-o", str(_READS / name), *map(str, parts))
+            else:
+                _join_fastq(parts, _READS / name)
         demuxed = self._summarise()
         demuxed.write(_READS)
         write_for_other_tools(self._settings, _READS, Path(self._plan.output, READS_FOLDER))

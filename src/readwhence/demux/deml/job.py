@@ -1,5 +1,6 @@
 """A run with deML's inputs and outputs."""
 
+import logging
 import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
@@ -30,6 +31,8 @@ from readwhence.formats.batch import LENGTH
 from readwhence.formats.sheets import ANY_LANE
 from readwhence.formats.staging import PathName, is_written_directly, staged_file, staged_folder
 from readwhence.formats.stream import Stream
+
+log = logging.getLogger(__name__)
 
 Counting = Callable[[IndexReads, Scores], None]
 
@@ -108,7 +111,8 @@ def _layout(scorer: Scorer) -> Layout:
 def _sort_fastq(
     settings: DemlSettings, scorer: Scorer, count: Counting, reports: Reports, workers: Workers, stack: ExitStack
 ) -> None:
-    prefix, layout, present = Path(f"{settings.output}_"), _layout(scorer), list(settings.files.paths)
+    source = stack.enter_context(Source(settings.files))
+    prefix, layout, present = Path(f"{settings.output}_"), _layout(scorer), source.present
     if scorer.widths[1] and I2 not in present:
         raise InputError("the table has two indices, but the reads one", "Add -if2.", file=settings.index)
     if not prefix.parent.is_dir():
@@ -136,9 +140,11 @@ def _sort_fastq(
         count(*batch[:2])
         return batch[2]
 
-    with Source(settings.files) as source, Outputs([draft / name for name in names], workers) as outputs:
+    with Outputs([draft / name for name in names], workers) as outputs:
         outputs.write(source.clusters(workers, sort, InTurn(counted), *outputs.packing))
         outputs.finish(np.flatnonzero(np.repeat(reports.counts.any(axis=1), 2 * len(present))).tolist())
+    for warning in source.warnings:
+        log.warning("%s", warning)
 
 
 def _header(earlier: bam.Header, descriptions: dict[str, str]) -> bam.Header:

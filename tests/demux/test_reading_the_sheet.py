@@ -1,0 +1,250 @@
+"""When the reads may change how the sheet is read, and what of the sheet is applied."""
+
+import os
+import threading
+
+import numpy as np
+import pytest
+from demux.mixtures import Library, changed, samples_of, sort_pool, turned, write_reads
+from demux.pools import SHEET, Pool, counts, read_bam, read_fastq, summary
+
+from readwhence import FileSet, InputError
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(12)
+
+
+@pytest.fixture
+def pool(tmp_path):
+    return Pool(tmp_path)
+
+
+def with_i5_turned(libraries):
+    return [library._replace(i5=turned(library.i5)) for library in libraries]
+
+
+@pytest.mark.parametrize("is_dual", [False, True])
+@pytest.mark.parametrize("own_reads", [100, 0])
+def test_one_barcode_cannot_outvote_a_sheet(tmp_path, random, is_dual, own_reads):
+    sheet = samples_of(random, 4, 100, 6, is_dual)
+    samples = [sheet[0]._replace(reads=own_reads), *sheet[1:]]
+    neighbour = Library("n", turned(sheet[0].i7), sheet[0].i5, 5000)
+    pool = sort_pool(tmp_path, sheet, write_reads(tmp_path / "a", [*samples, neighbour], random))
+    assert pool.files["Undetermined"] == {"n": 5000}
+    alone = sort_pool(tmp_path, sheet, write_reads(tmp_path / "b", [neighbour], random))
+    assert alone.result.assigned == 0
+
+
+def test_rows_with_reads_as_written_stay_however_many_neighbours_there_are(tmp_path, random):
+    samples = samples_of(random, 4, 100)
+    neighbours = [each._replace(name="n", reads=2000) for each in with_i5_turned(samples)]
+    assert sort_pool(tmp_path, samples, write_reads(tmp_path / "a", samples + neighbours, random)).holds(samples)
+
+
+def test_one_project_may_be_written_the_other_way(tmp_path, random):
+    samples = samples_of(random, 8, 50)
+    pool = sort_pool(tmp_path, with_i5_turned(samples[:6]) + samples[6:], write_reads(tmp_path / "a", samples, random))
+    assert pool.holds(samples)
+    assert pool.warns("reverse complement of the sheet's i5", "s0, s1, s2, s3, s4 and 1 more")
+
+
+def test_two_single_indices_among_many_are_turned_only_as_a_project(tmp_path, random):
+    samples = samples_of(random, 8, 50, is_dual=False)
+    sheet = [each._replace(i7=turned(each.i7)) for each in samples[:2]] + samples[2:]
+    files = write_reads(tmp_path / "a", samples, random)
+    assert sort_pool(tmp_path, sheet, files).files["Undetermined"] == {"s0": 50, "s1": 50}
+    assert sort_pool(tmp_path, sheet, files, projects={"s0": "LabA", "s1": "LabA"}).holds(samples)
+
+
+def test_barcodes_that_are_each_others_reverse_complements_follow_the_sheet(tmp_path, random):
+    samples = samples_of(random, 6, 50, is_dual=False)
+    samples[1] = samples[1]._replace(i7=turned(samples[0].i7))
+    sheet = [each._replace(i7=turned(each.i7)) for each in samples]
+    assert sort_pool(tmp_path, sheet, write_reads(tmp_path / "a", samples, random)).holds(samples)
+
+
+def test_each_file_set_has_its_own_orientation(tmp_path, random):
+    samples = samples_of(random, 4, 50)
+    runs = write_reads(tmp_path / "a", samples, random), write_reads(tmp_path / "b", with_i5_turned(samples), random)
+    pool = sort_pool(tmp_path, samples, *runs)
+    assert pool.holds([each._replace(reads=100) for each in samples])
+    assert pool.warns("b_I1.fq: The reads hold the reverse complement")
+
+
+def test_projects_may_lie_at_different_ends_of_an_index_read(tmp_path, random):
+    sheet = samples_of(random, 6, 50)
+    samples = [each._replace(i5=each.i5 + "GT" if number < 3 else "AC" + each.i5) for number, each in enumerate(sheet)]
+    assert sort_pool(tmp_path, sheet, write_reads(tmp_path / "a", samples, random)).holds(samples)
+
+
+def test_as_written_turns_and_mends_nothing(tmp_path, random):
+    samples = samples_of(random, 4, 50)
+    files = write_reads(tmp_path / "a", samples, random)
+    assert sort_pool(tmp_path, with_i5_turned(samples), files, as_written=True).result.assigned == 0
+    sheet = [samples[0]._replace(i7=changed(samples[0].i7, 3)), *samples[1:]]
+    assert sort_pool(tmp_path, sheet, files, as_written=True).files["Undetermined"] == {"s0": 50}
+
+
+@pytest.mark.parametrize("side", ["i7", "i5"])
+def test_a_typo_is_mended_with_a_warning(tmp_path, random, side):
+    samples = samples_of(random, 8, 2000)
+    sheet = [samples[0]._replace(**{side: changed(getattr(samples[0], side), 3)}), *samples[1:]]
+    pool = sort_pool(tmp_path, sheet, write_reads(tmp_path / "a", samples, random, 0.03, 1e-3))
+    assert pool.files["s0"]["s0"] > 1990
+    assert pool.warns("s0 has no reads of", "typo", "line 2")
+
+
+@pytest.mark.parametrize("doubt", ["single index", "shared i5", "reads in another file set"])
+def test_a_near_barcode_is_no_typo_without_proof(tmp_path, random, doubt):
+    sheet = samples_of(random, 6, 100, is_dual=doubt != "single index")
+    if doubt == "shared i5":
+        sheet[1] = sheet[1]._replace(i5=sheet[0].i5)
+    neighbour = Library("n", changed(sheet[0].i7, 3), sheet[0].i5, 300)
+    files = [write_reads(tmp_path / "a", [neighbour, *sheet[1:]], random)]
+    if doubt == "reads in another file set":
+        files.append(write_reads(tmp_path / "b", sheet, random))
+    assert sort_pool(tmp_path, sheet, *files).files["Undetermined"] == {"n": 300}
+
+
+@pytest.fixture
+def late_evidence(tmp_path, random, monkeypatch):
+    """A neighbour that looks like a typo, until the sample's own reads come."""
+    monkeypatch.setattr("readwhence.demux.file_set.FIRST_CLUSTERS", 500)
+    monkeypatch.setattr("readwhence.formats.records.CHUNK_BYTES", 20_000)
+    samples = samples_of(random, 4, 1000)
+    samples[0] = samples[0]._replace(place=(1, 2))
+    neighbour = Library("n", changed(samples[0].i7, 3), samples[0].i5, 1000)
+    return samples, write_reads(tmp_path / "a", [*samples, neighbour], random)
+
+
+def test_later_reads_undo_a_reading(tmp_path, late_evidence):
+    samples, files = late_evidence
+    pool = sort_pool(tmp_path, samples, files)
+    assert pool.holds(samples)
+    assert not pool.warns("typo")
+
+
+def test_a_pipe_whose_later_reads_undo_a_reading_is_refused(tmp_path, late_evidence):
+    samples, files = late_evidence
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[files.r1.read_bytes()], daemon=True).start()
+    with pytest.raises(InputError, match=r"disagree on the barcodes of s0.*--as-written"):
+        sort_pool(tmp_path, samples, FileSet(pipe, None, files.i1, files.i2))
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_orientation_that_only_later_reads_show(tmp_path, random, monkeypatch):
+    monkeypatch.setattr("readwhence.demux.file_set.FIRST_CLUSTERS", 500)
+    monkeypatch.setattr("readwhence.formats.records.CHUNK_BYTES", 20_000)
+    samples = samples_of(random, 4, 200)
+    files = write_reads(tmp_path / "a", [Library("junk", "N" * 8, "N" * 8, 3000, (-1, 0)), *samples], random)
+    assert sort_pool(tmp_path, with_i5_turned(samples), files).holds(samples)
+
+
+@pytest.mark.parametrize("pool_index", ["ACGTACGT", "ATCACGAT"], ids=["a sample's barcode", "another"])
+def test_a_pools_index_in_the_header_does_not_hide_inline_barcodes(cli, tmp_path, pool_index):
+    pool = Pool(tmp_path, {name: (i7, "") for name, (i7, _) in SHEET.items()})
+    templates, pool.r1 = pool.r1, [i7 + bases for i7, bases in zip(pool.i1, pool.r1, strict=True)]
+    pool.names = [f"{name} 1:N:0:{pool_index}" for name in pool.names]
+    pool.demux(cli, *pool.files("r1"))
+    assert pool.is_sorted(templates)
+
+
+def test_an_amplicon_that_starts_like_one_barcode_is_not_that_sample(cli, tmp_path):
+    pool = Pool(tmp_path, {name: (i7, "") for name, (i7, _) in SHEET.items()})
+    pool.r1, pool.names = [SHEET["a"][0] + bases for bases in pool.r1], [f"{n} 1:N:0:ATCACGAT" for n in pool.names]
+    pool.demux(cli, *pool.files("r1"))
+    assert summary(pool.out)["assigned"] == 0
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "V300000001L2C001R001{:07}/1",
+        "AV233803:20240312_a-run-name-that-goes-on-and-on-and-on:2325432541:2:10102:{}:0031",
+        "HWUSI-EAS100R:2:73:941:{}#0/1",
+    ],
+    ids=["MGI", "AVITI", "old Illumina"],
+)
+def test_lanes_are_read_from_names(cli, tmp_path, name):
+    pool = Pool(tmp_path, {"x": SHEET["a"]}, 30)
+    pool.sheet.write_text("Lane,Sample_ID,index\n1,one,ACGTACGT\n2,two,ACGTACGT\n")
+    pool.names = list(map(name.format, range(30)))
+    pool.demux(cli, *pool.files("r1", "i1"))
+    assert counts(pool.out) == {"one": 0, "two": 30}
+
+
+def test_lanes_that_cannot_be_applied_stop_the_run(cli, pool):
+    pool.names = [f"read{number}" for number in range(300)]
+    pool.sheet.write_text("Lane,Sample_ID,index\n1,a,ACGTACGT\n2,b,GGATCCTA\n")
+    assert "--lane" in pool.demux(cli, *pool.files("r1", "i1"), code=1).err
+    pool.sheet.write_text("Lane,Sample_ID,index\n2,a,ACGTACGT\n2,b,GGATCCTA\n")
+    pool.demux(cli, *pool.files("r1", "i1"))
+    assert counts(pool.out) == {"a": 100, "b": 100}
+    assert "give no lane" in summary(pool.out)["warnings"][0]
+
+
+def test_an_i5_that_cannot_be_applied_stops_the_run(cli, pool):
+    assert "no second index" in pool.demux(cli, *pool.files("r1", "i1"), code=1).err
+
+
+def with_settings(pool, settings, reads=""):
+    rows = pool.sheet.read_text()
+    pool.sheet.write_text(f"[Reads]\n{reads}\n[BCLConvert_Settings]\n{settings}\n[BCLConvert_Data]\n{rows}")
+
+
+@pytest.mark.parametrize("options", [[], ["--as-written"]])
+def test_each_row_has_its_own_override_cycles(cli, tmp_path, options):
+    pool = Pool(tmp_path, {"long": ("GTCGAGACAA", "CCCAGAGCCT"), "short": ("AAGGAGATAT", "ACCGCCGGCC")})
+    rows = "long,GTCGAGACAA,CCCAGAGCCT,Y30;I10;I10\nshort,AAGGAGAT,CGCCGGCC,Y30;I8N2;N2I8\n"
+    pool.sheet.write_text(f"[BCLConvert_Data]\nSample_ID,Index,Index2,OverrideCycles\n{rows}")
+    pool.demux(cli, *pool.files("r1", "i1", "i2"), *options)
+    assert pool.is_sorted(pool.r1)
+    assert summary(pool.out)["samples"][1]["barcodes"] == "AAGGAGAT+CGCCGGCC"
+
+
+@pytest.mark.parametrize("cycles", ["U7Y23;I8;I8", "I1:I8;I2:I8;R1:U7Y23"])
+@pytest.mark.parametrize(("setting", "cut"), [("TrimUMI,0", 0), ("TrimUMI,1", 7), ("", 7)])
+def test_trim_umi(cli, pool, cycles, setting, cut):
+    with_settings(pool, f"OverrideCycles,{cycles}\n{setting}")
+    pool.demux(cli, *pool.files("r1", "i1", "i2"))
+    name, bases, _ = read_fastq(pool.out / "a_R1.fastq.gz")[0]
+    assert (name, bases) == (f"{pool.names[0]}:{pool.r1[0][:7]}", pool.r1[0][cut:])
+
+
+def test_settings_that_are_not_applied_are_named(cli, pool):
+    with_settings(pool, "Read1UMILength,7\nAdapterRead1,CTGTCTC\nReverseComplement,0\nSoftwareVersion,4.2\nNew,1")
+    pool.demux(cli, *pool.files())
+    warning = "These settings of the sheet were not applied to any sample: Read1UMILength, AdapterRead1, New."
+    assert warning in summary(pool.out)["warnings"]
+    assert warning in (pool.out / "report.html").read_text()
+
+
+def test_override_cycles_that_do_not_fit_the_reads_are_named(cli, pool):
+    with_settings(pool, "OverrideCycles,N2Y149;I8;I8")
+    assert "R1 has 30 cycles where OverrideCycles describes 151" in pool.demux(cli, *pool.files("r1", "i1", "i2")).err
+
+
+def test_template_cycles_of_an_index_read_are_written_or_the_run_stops(cli, tmp_path):
+    pool = Pool(tmp_path, {name: (i7, "") for name, (i7, _) in SHEET.items()})
+    with_settings(pool, "OverrideCycles,Y30;I8;Y8", "Read1Cycles,30\nIndex1Cycles,8\nIndex2Cycles,8")
+    pool.i2 = ["CCCCAAAA"] * 300
+    files = pool.files("r1", "i1", "i2")
+    for options in (["--format", "bam"], ["--no-index-reads"]):
+        assert "I2 has template cycles" in pool.demux(cli, *files, *options, code=1).err
+    pool.demux(cli, *files)
+    assert pool.bases("a", "I2") == ["CCCCAAAA"] * 100
+
+
+def test_index_cycles_that_bam_has_no_place_for_are_named(cli, pool):
+    pool.i1 = [i7 + "ACGTTGCAA" for i7 in pool.i1]
+    assert "9 cycles of I1 are no part of a barcode" in pool.demux(cli, *pool.files(), "--format", "bam").err
+    assert read_bam(pool.out / "a.bam")[1][0].get_tag("BC") == "-".join(SHEET["a"])
+
+
+def test_warnings_of_reading_reach_the_summary(cli, pool):
+    index = pool.files("i1")[1]
+    pool.demux(cli, "--r1", index, *pool.files("i1", "i2"))
+    assert f"{index} is given twice." in summary(pool.out)["warnings"]
