@@ -1,5 +1,6 @@
 """Which files hold genomes, among those that were named and those in folders and zip archives."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -10,9 +11,11 @@ from typing import NamedTuple
 from zipfile import BadZipFile, ZipFile
 
 from readwhence.errors import InputError, some_of
-from readwhence.formats.fasta import COMPRESSED, GenomeFile, genome_name
+from readwhence.formats.fasta import COMPRESSED, GenomeFile, SequenceRecord, genome_name, read_records
 from readwhence.formats.staging import PathName
 from readwhence.formats.stream import RECOPY
+
+log = logging.getLogger(__name__)
 
 _FASTA = re.compile(r"\.(fa|fasta|fna|fas|fsa|fsa_nt|seq)" + COMPRESSED, re.IGNORECASE)
 _GENBANK = re.compile(r"\.(gb|gbk|gbff|gbf|genbank)" + COMPRESSED, re.IGNORECASE)
@@ -40,12 +43,14 @@ class GenomeSource(NamedTuple):
     name: str
     files: list[GenomeFile]  # several only where NCBI gives each chromosome its own
 
+    def records(self) -> list[SequenceRecord]:
+        return [record for file in self.files for record in read_records(file)]
+
 
 class FoundGenomes(NamedTuple):
     sources: list[GenomeSource]
     paths: list[Path]  # the files on disk that they are read from
     warnings: list[str]  # on what was passed over, and might have been meant as a genome
-    companions: list[str]  # the names of the other files passed over
 
 
 class _Search:
@@ -153,5 +158,9 @@ def finding_genomes(paths: Iterable[PathName]) -> Iterator[FoundGenomes]:
             for reason, names in search.passed_over.items()
             if names
         ]
+        if search.companions:
+            log.info("Not read, as they hold no genome: %s.", some_of(search.companions))
+        for warning in warnings:
+            log.warning("%s", warning)
         on_disk = list(dict.fromkeys(file.on_disk for file in search.files))
-        yield FoundGenomes(sources, on_disk, warnings, search.companions)
+        yield FoundGenomes(sources, on_disk, warnings)

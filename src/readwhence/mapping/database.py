@@ -7,7 +7,6 @@ the genomes in use.
 
 import fcntl
 import json
-import logging
 import os
 import struct
 from collections import Counter
@@ -25,13 +24,10 @@ from isal.isal_zlib import crc32
 from readwhence.engine.arrays import Array
 from readwhence.engine.workers import Workers
 from readwhence.errors import InputError, some_of
-from readwhence.formats.fasta import SequenceRecord, read_records
-from readwhence.formats.genome_files import FoundGenomes, GenomeSource, finding_genomes
+from readwhence.formats.genome_files import GenomeSource, finding_genomes
 from readwhence.formats.staging import PathName, staged_file
 from readwhence.mapping.genome import Genome, base_codes
 from readwhence.mapping.several_genomes import sign_of_several
-
-log = logging.getLogger(__name__)
 
 MAGIC, VERSION = b"readwhence index\n\0\0\0", 1
 MAX_MAPPED_AT_ONCE = 32  # `strains` screens a larger database by its sketches
@@ -105,12 +101,8 @@ def _require_distinct(names: Sequence[str], origin: str = "file") -> None:
         raise InputError(f"the genome name {unsafe[0]!r} holds a | or a control character", f"Rename its {origin}.")
 
 
-def _records(source: GenomeSource) -> list[SequenceRecord]:
-    return [record for file in source.files for record in read_records(file)]
-
-
 def _as_one_genome(source: GenomeSource, sketched: bool = True, checked: bool = True) -> list[Genome]:
-    records = _records(source)
+    records = source.records()
     codes = base_codes(records)
     if checked and (sign := sign_of_several(records, codes)):
         remedy = (
@@ -125,15 +117,8 @@ def _as_genome_per_record(source: GenomeSource) -> list[Genome]:
     """A | is common in records' names, but parts the genomes of an ambiguous call."""
     return [
         Genome.of(record.name.strip("|").replace("|", "_") or source.name, [record], base_codes([record]), True)
-        for record in _records(source)
+        for record in source.records()
     ]
-
-
-def _log_passed_over(found: FoundGenomes) -> None:
-    if found.companions:
-        log.info("Not read, as they hold no genome: %s.", some_of(found.companions))
-    for warning in found.warnings:
-        log.warning("%s", warning)
 
 
 def open_database(source: PathName | Database, threads: int | None = None) -> Database:
@@ -143,7 +128,6 @@ def open_database(source: PathName | Database, threads: int | None = None) -> Da
     if _is_index(Path(source)):
         return _open_index(Path(source))
     with finding_genomes([source]) as found, Workers(threads) as workers:
-        _log_passed_over(found)
         _require_distinct([genome.name for genome in found.sources])
         read = partial(_as_one_genome, sketched=len(found.sources) > MAX_MAPPED_AT_ONCE)
         return Database(
@@ -228,7 +212,6 @@ def build_index(
     _earlier_genomes(target, add, force)  # so that a refusal neither waits for the lock nor makes one
     with finding_genomes(paths) as found, _locked(target.resolve()):
         earlier = _earlier_genomes(target, add, force)
-        _log_passed_over(found)
         if not each_record:  # their names are known before the work
             _require_distinct([*earlier.names, *(source.name for source in found.sources)])
         with Workers(threads) as workers, staged_file(target, found.paths) as file:
