@@ -41,6 +41,6 @@ if __name__ == "__main__":
         __doc__,
         {
             "unrelated": lambda bench: measure(bench, unrelated, 50_000),
-            "near-identical": lambda bench: measure(bench, near_identical, 5000),
+            "near-identical": lambda bench: measure(bench, near_identical, 500),
         },
     )

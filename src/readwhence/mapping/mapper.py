@@ -96,7 +96,8 @@ class Mapper:
             np.empty((fragments, genomes)),
             np.empty((fragments, len(mates), genomes), np.int32),
         )
-        hit_room, step_room = 2 * len(reads.bounds) * (genomes + 1) + _SPARE_HITS, len(reads.codes) + 4 * longest
+        hit_room = 2 * len(reads.bounds) * (genomes + 1) + _SPARE_HITS
+        step_room = len(reads.codes) + 4 * longest + hit_room
         while True:
             hits = room_for_hits(hit_room, step_room, genomes)
             chains = room_for_chains(longest, genomes, self._anchor_room)

@@ -166,6 +166,8 @@ def _place_in_genome(
     aligner: Aligner, reads: Reads, strands: Strands, scratch: Chains, hits: Hits, read: int, genome: int, least: int
 ) -> int:
     """Give roles to a read's hits in one genome, and return the primary or NONE."""
+    if scratch.heads[genome] == NONE:
+        return NONE
     length, first_hit = length_of_read(reads, read), hits.state[HIT_COUNT]
     primary, first_row, end_row, pieces = NONE, 0, length, 0
     while first_row < length and pieces < _MOST_PIECES:
