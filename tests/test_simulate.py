@@ -189,3 +189,49 @@ def test_commands(cli, tmp_path):
     cli(*pool, "-o", tmp_path / "pool")
     assert sum(int(row["reads"]) for row in table(tmp_path / "pool/truth.tsv")) == 300
     assert "already holds results" in cli(*pool, "-o", tmp_path / "pool", code=1).err
+
+
+def simulated(folder, mixture=ALONE, **settings):
+    path = folder / f"{len(list(folder.iterdir()))}.fastq"
+    simulate_reads(path, mixture, **settings)
+    return records(path)
+
+
+def test_gc_bias_lowers_the_yield_of_extreme_molecules(tmp_path):
+    random = np.random.default_rng(0)
+    rich = random.choice(np.frombuffer(b"ACGT", np.uint8), 60_000, p=[0.15, 0.35, 0.35, 0.15])
+    reads = simulated(tmp_path, ALONE | {"rich": ([Contig("rich", rich)], 1)}, reads=20_000, gc_bias=2)
+    counts = Counter(parse_name(read.name).genome for read in reads)
+    assert counts.total() == 20_000
+    # 70% GC is halved twice. By chance, a molecule of the even genome is 2.1 points from 50% on average.
+    assert counts["rich"] / counts["g"] == pytest.approx(0.25 / 0.5 ** (2 * 2.1 / 20), rel=0.08)
+
+
+def test_duplicates_repeat_a_span_with_errors_of_their_own(tmp_path):
+    reads = simulated(tmp_path, platform="long", length=500, reads=3_000, duplicates=0.3)
+    origins = {parse_name(read.name) for read in reads}
+    assert 1 - len(origins) / len(reads) == pytest.approx(0.3, abs=0.03)
+    assert len({read.sequence for read in reads}) == len(reads)
+
+
+def test_recurrent_errors_are_at_the_same_sites_for_every_seed(tmp_path):
+    def common_errors(seed, share):
+        errors = Counter()
+        for read in simulated(tmp_path, {"g": (GENOME[:1], 1)}, depth=300, seed=seed, recurrent_errors=share):
+            origin = parse_name(read.name)
+            if not origin.is_reverse:
+                bases = zip(TEXT[origin.contig][origin.start : origin.end], read.sequence, strict=False)
+                errors.update((at, called) for at, (true, called) in enumerate(bases, origin.start) if true != called)
+        return {site: count for site, count in errors.items() if count >= 12 and 500 < site[0] < 19_500}
+
+    first, second = common_errors(1, 0.005), common_errors(2, 0.005)
+    assert first.keys() == second.keys()
+    assert len(first) == pytest.approx(0.005 * 19_000, rel=0.3)
+    assert np.mean([*first.values()]) == pytest.approx(0.2 * 150, rel=0.1)  # a fifth of one strand's depth
+    assert not common_errors(1, 0)
+
+
+@pytest.mark.parametrize("setting", [{"gc_bias": 6}, {"duplicates": 1}, {"recurrent_errors": float("nan")}])
+def test_artefacts_out_of_range_are_refused(tmp_path, setting):
+    with pytest.raises(InputError, match="Give"):
+        simulated(tmp_path, reads=10, **setting)

@@ -107,6 +107,9 @@ def genome(
 @click.option("--paired", is_flag=True, help="Illumina pairs.")
 @_sizes
 @click.option("--untrimmed", is_flag=True, help="Ion reads keep the 3' adapter, and noise after it.")
+@click.option("--gc-bias", type=float, default=0.0, help="0 to 5. At 1, molecules of 30% or 70% GC are half as common.")
+@click.option("--duplicates", type=float, default=0.0, help="Share of molecules that are copies of another.")
+@click.option("--recurrent-errors", type=float, default=0.0, help="Share of sites that are often misread.")
 @_seed
 @options.output_folder
 @options.common

@@ -10,6 +10,15 @@ from readwhence.engine.arrays import Ints, starts_of
 from readwhence.engine.dna import COMPLEMENT
 from readwhence.errors import InputError
 from readwhence.formats.fasta import Contig
+from readwhence.simulate.artefacts import (
+    NO_ARTEFACTS,
+    Artefacts,
+    error_prone_sites,
+    gc_before,
+    misread,
+    relative_yield,
+    with_duplicates,
+)
 from readwhence.simulate.strings import Strings, decimal, join, strings_of
 
 Mixture: TypeAlias = Mapping[str, tuple[Sequence[Contig], float]]  # genome: (contigs, relative copies)
@@ -50,6 +59,9 @@ class Molecules(NamedTuple):
         size = np.minimum(self.size, bases)
         return self._replace(start=self.start + self.is_reverse * (self.size - size), size=size)
 
+    def pick(self, rows: Ints) -> "Molecules":
+        return Molecules(*(column[rows] for column in self))
+
     def other_strand(self) -> "Molecules":
         return self._replace(is_reverse=1 - self.is_reverse)
 
@@ -57,7 +69,9 @@ class Molecules(NamedTuple):
 class Library:
     """The DNA of some samples, mixed in the given shares. A component is one genome in one sample."""
 
-    def __init__(self, mixtures: Sequence[Mixture], shares: Sequence[float]) -> None:
+    def __init__(
+        self, mixtures: Sequence[Mixture], shares: Sequence[float], artefacts: Artefacts = NO_ARTEFACTS
+    ) -> None:
         genomes = {name: contigs for mixture in mixtures for name, (contigs, _) in mixture.items()}
         contigs = [(name, contig) for name in genomes for contig in genomes[name]]
         first_contig = dict(zip(genomes, starts_of([*map(len, genomes.values())]), strict=False))
@@ -84,21 +98,46 @@ class Library:
 
         forward = np.concatenate([contig.letters for _, contig in contigs])
         self._both_strands = np.append(forward, COMPLEMENT[forward[::-1]])
+        self._artefacts = artefacts.checked()
+        if artefacts.gc_bias:
+            self._gc_before = gc_before(forward)
+        if artefacts.recurrent_errors:
+            self._error_prone_sites = error_prone_sites(self._both_strands, artefacts.recurrent_errors)
 
     def draw_sources(self, random: np.random.Generator, count: int) -> Ints:
         return np.searchsorted(self._cumulative, random.random(count) * self._cumulative[-1], "right")
 
     def draw(self, random: np.random.Generator, sizes: Ints) -> Molecules:
         """Molecules of these sizes, or of their whole contig where that is shorter."""
+        molecules = (
+            self._draw_with_gc_bias(random, sizes) if self._artefacts.gc_bias else self._draw_evenly(random, sizes)
+        )
+        if self._artefacts.duplicates:
+            return molecules.pick(with_duplicates(random, len(sizes), self._artefacts.duplicates))
+        return molecules
+
+    def _draw_with_gc_bias(self, random: np.random.Generator, sizes: Ints) -> Molecules:
+        """Each molecule survives with the probability of its yield. Those that are lost are drawn again."""
+        columns, wanted = np.empty((len(Molecules._fields), len(sizes)), np.int64), np.arange(len(sizes))
+        while len(wanted):
+            columns[:, wanted] = drawn = self._draw_evenly(random, sizes[wanted])
+            start = self._starts[drawn.source] + drawn.start
+            gc_share = (self._gc_before[start + drawn.size] - self._gc_before[start]) / np.maximum(drawn.size, 1)
+            wanted = wanted[random.random(len(wanted)) >= relative_yield(gc_share, self._artefacts.gc_bias)]
+        return Molecules(*columns)
+
+    def _draw_evenly(self, random: np.random.Generator, sizes: Ints) -> Molecules:
         source = self.draw_sources(random, len(sizes))
         sizes = np.minimum(sizes, self._sizes[source])
         start = random.integers(self._sizes[source] - sizes + 1)
         return Molecules(source, start, sizes, random.integers(2, size=len(sizes)))
 
-    def letters(self, molecules: Molecules) -> Strings:
+    def letters(self, random: np.random.Generator, molecules: Molecules) -> Strings:
+        """The templates that a sequencer is given, with any recurrent errors."""
         start = self._starts[molecules.source] + molecules.start
         mirrored = len(self._both_strands) - start - molecules.size
-        return Strings(self._both_strands, np.where(molecules.is_reverse, mirrored, start), molecules.size)
+        templates = Strings(self._both_strands, np.where(molecules.is_reverse, mirrored, start), molecules.size)
+        return misread(random, templates, self._error_prone_sites) if self._artefacts.recurrent_errors else templates
 
     def describe(self, molecules: Molecules) -> Strings:
         """`,genome,contig,start,end,strand`"""

@@ -62,7 +62,7 @@ class Platform:
         mates = []
         for mate, strand in enumerate([molecules, molecules.other_strand()][: self.mates]):
             # Past the adapter there is no signal, which two-colour chemistry reads as G.
-            insert = library.letters(strand.first(np.array(self.length + 8)))
+            insert = library.letters(random, strand.first(np.array(self.length + 8)))
             templates = join(insert, ILLUMINA_ADAPTERS[mate] + b"G" * self.length)
             fall = random.gamma(2.5, 3.0 + mate, count)
             mates.append(empty_calls(np.full(count, self.length)))
@@ -71,7 +71,7 @@ class Platform:
 
     def _ion(self, library: Library, random: Generator, count: int) -> tuple[Molecules, list[Calls]]:
         molecules = library.draw(random, _sizes(random, self.length, 0.2, count))
-        templates = library.letters(molecules)
+        templates = library.letters(random, molecules)
         if self.untrimmed:
             tails = rows_of(LETTERS[random.integers(4, size=(count, _LONGEST_ION_TAIL), dtype=np.uint8)])
             tails = tails._replace(sizes=random.integers(_LONGEST_ION_TAIL, size=count))
@@ -84,7 +84,7 @@ class Platform:
 
     def _long(self, library: Library, random: Generator, count: int) -> tuple[Molecules, list[Calls]]:
         molecules = library.draw(random, _sizes(random, self.length, 0.6, count))
-        templates = library.letters(molecules)
+        templates = library.letters(random, molecules)
         calls = _room_for_insertions(templates)
         read_cycles(templates, random.uniform(10, 16, count), np.zeros(count), 0.7, _counter(random), calls)
         return molecules, [calls]

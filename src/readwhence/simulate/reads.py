@@ -8,6 +8,7 @@ from numpy.random import Generator
 from readwhence.engine.arrays import Bytes, Ints
 from readwhence.errors import InputError
 from readwhence.formats.staging import PathName
+from readwhence.simulate.artefacts import Artefacts
 from readwhence.simulate.molecules import Library, Mixture, Molecules
 from readwhence.simulate.platforms import Platform
 from readwhence.simulate.runs import Run, Truth, fastq
@@ -24,13 +25,16 @@ def simulate_reads(
     length: int | None = None,
     insert: int | None = None,
     untrimmed: bool = False,
+    gc_bias: float = 0.0,
+    duplicates: float = 0.0,
+    recurrent_errors: float = 0.0,
     seed: int = 0,
     threads: int | None = None,
 ) -> list[Truth]:
     """Write FASTQ to one path, or pairs to two. `depth` is the sum of the genomes' depths."""
     paths = [paths] if isinstance(paths, str | os.PathLike) else paths
     sequencer = Platform.checked(platform, length, len(paths), insert, untrimmed)
-    library = Library([mixture], [1.0])
+    library = Library([mixture], [1.0], Artefacts(gc_bias, duplicates, recurrent_errors))
     if reads is None and depth is not None:
         reads = round(depth * (library.abundances @ library.genome_sizes) / (sequencer.length * len(paths)))
     elif reads is None or depth is not None:
