@@ -14,9 +14,9 @@ from readwhence.demux.settings import check_hopping_rate
 from readwhence.demux_job import write_for_other_tools
 from readwhence.engine.progress import report_progress
 from readwhence.engine.workers import Workers
-from readwhence.errors import InputError
-from readwhence.formats.reads import mate_files, sample_name
-from readwhence.formats.sample_list import read_sample_list
+from readwhence.errors import InputError, some_of
+from readwhence.formats.sample_files import of_one_layout
+from readwhence.formats.samples import sample_from, samples_from
 from readwhence.formats.staging import PathName, staged_folder
 from readwhence.hmm.kinds import DEFAULT_KIND
 from readwhence.hmm.model import Model
@@ -93,16 +93,16 @@ def call_strains(
 ) -> StrainsResult:
     """Find the strains in one sample, and write them to the folder `output` if there is one."""
     calling = Calling(open_database(db, threads), model, kind, novel_distance, evidence)
-    caller, paths, name = calling.caller(), mate_files(reads, mates), sample or sample_name(reads)
+    caller, (given, warnings) = calling.caller(), sample_from(reads, mates, sample)
     with Workers(threads) as workers:
         if output is None:
             if evidence:
                 raise InputError("evidence needs an output folder")
-            return conclude([caller.call(name, [paths], workers, task="Mapping")], caller.model)
-        names, inputs = result_names(evidence=evidence), [*paths, *calling.inputs]
+            return conclude([caller.call(*given, workers, task="Mapping")], caller.model, warnings=warnings)
+        names, inputs = result_names(evidence=evidence), [*given.paths, *calling.inputs]
         with staged_folder(output, "strains", names, force=force, inputs=inputs) as folder:
             details = folder / EVIDENCE_FOLDER if evidence else None
-            result = conclude([caller.call(name, [paths], workers, details, "Mapping")], caller.model)
+            result = conclude([caller.call(*given, workers, details, "Mapping")], caller.model, warnings=warnings)
             write_results(result, folder)
     return result
 
@@ -116,7 +116,7 @@ def learn_from_samples(database: Database, samples: Mapping[str, FileSets], kind
     """One model for all: that of the largest sample whose reads map."""
     model = Model()
     for name in _by_size(samples)[:_SAMPLES_TRAINED_ON]:
-        first = take_sample(batches_of(samples[name], Workers(1), ""))
+        first = take_sample(of_one_layout(batches_of(samples[name], Workers(1), "")))
         reference = Caller(database).reference_for(partial(workers.line, first), workers)
         model = max(model, learn(reference, first, workers, Training(kind)), key=lambda model: model.training_reads)
         if 2 * model.training_reads >= sum(mates[0].size for mates in first):
@@ -197,12 +197,15 @@ def run_samples(
     force: bool = False,
     threads: int | None = None,
 ) -> RunResult:
-    """The same for reads already demultiplexed, listed in a table of sample, fastq_1 and fastq_2."""
-    listed, warnings = read_sample_list(samples), []
+    """The same for reads already demultiplexed, listed in a table or found in a folder."""
+    found, warnings = samples_from(samples)
+    listed = {sample.name: sample.file_sets for sample in found}
     blanks = [blanks] if isinstance(blanks, str) else blanks
     check_hopping_rate(hopping_rate)
     if unknown := [name for name in blanks if name not in listed]:
-        raise InputError(f"the blank {unknown[0]} is not among the samples", "Name it as the table does.", file=samples)
+        raise InputError(
+            f"the blank {unknown[0]} is not among the samples", f"They are {some_of(listed)}.", file=samples
+        )
     if hopping_rate is not None and blanks:
         raise InputError("leak is given twice", "Give either a hopping rate or blanks.")
     if hopping_rate is None and not blanks:
@@ -213,12 +216,13 @@ def run_samples(
                 "or give --hopping-rate: 0 if the samples were never pooled."
             )
     calling = Calling(open_database(db, threads), model, kind, novel_distance, evidence)
-    inputs = [samples, *(path for sets in listed.values() for paths in sets for path in paths), *calling.inputs]
+    inputs = [samples, *(path for sample in found for path in sample.paths), *calling.inputs]
     staged = staged_folder(output, "run --samples", result_names(evidence=evidence), force=force, inputs=inputs)
     with staged as folder, Workers(threads) as workers:
         calls, used = _call_samples(calling, listed, folder, workers)
         if hopping_rate is None:
-            hopping_rate, warnings = rate_from_blanks(calls, blanks)
+            hopping_rate, of_blanks = rate_from_blanks(calls, blanks)
+            warnings += of_blanks
         result = conclude(calls, used, leak_between(calls, hopping_rate).into_samples, warnings)
         write_results(result, folder)
     return RunResult(result, None)

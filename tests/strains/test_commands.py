@@ -120,13 +120,15 @@ def test_faults_of_a_sample_list_come_in_one_message(cli, lab, pair, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_a_paired_bam_and_single_reads_are_not_one_sample(cli, lab, pair, tmp_path):
+def test_a_paired_bam_and_single_reads_are_one_sample(cli, lab, pair, tmp_path):
     db, a, _ = pair
     cli("map", db, *lab.reads((a, 1), depth=0.5, platform="illumina"), "-o", tmp_path / "pairs.bam")
     (single,) = lab.reads((a, 1), depth=0.5, name="single")
     (tmp_path / "list.csv").write_text(f"sample,fastq_1\nx,pairs.bam\nx,{single}\n")
-    message = cli("run", "--samples", tmp_path / "list.csv", "--db", db, "-o", tmp_path / "out", code=1).err
-    assert single.name in message and "both single and paired" in message
+    cli("run", "--samples", tmp_path / "list.csv", "--db", db, "-o", tmp_path / "out", "--evidence")
+    assert statuses(tmp_path / "out") == {("x", "a"): "present"}
+    with dnaio.open(tmp_path / "reads_R1.fastq.gz") as pairs, dnaio.open(single) as singles:
+        assert len(table(tmp_path / "out/evidence/x/assignments.tsv.gz")) == len([*pairs, *singles])
 
 
 @pytest.mark.parametrize("option", [["--phred64"], ["--r1-structure", "8M+T"], ["--format", "bam"], ["--r1", "-"]])

@@ -16,8 +16,8 @@ _OF_CALLING = ("db", "output", "force", "model", "kind", "novel_distance", "evid
 @demux_options(sheet_required=False)
 @click.option(
     "--samples",
-    type=click.Path(exists=True, dir_okay=False),
-    help="In place of a pool: a table of sample, fastq_1 and fastq_2.",
+    type=click.Path(exists=True),
+    help="In place of a pool: a folder of samples, or a table of sample, fastq_1 and fastq_2.",
 )
 @click.option("--blank", "blanks", multiple=True, metavar="NAME", help="With --samples: a blank, to measure leak by.")
 @calling_options
@@ -29,6 +29,7 @@ def command(samples: str | None, blanks: tuple[str, ...], **given: Any) -> None:
     Examples:
       readwhence run --sheet sheet.csv --r1 R1.fq.gz --r2 R2.fq.gz --i1 I1.fq.gz --i2 I2.fq.gz --db strains.db -o out
       readwhence run --samples samples.csv --blank water --db strains.db -o out
+      readwhence run --samples fastq_pass/ --db strains.db -o out
     """
     calling = {name: given.pop(name) for name in _OF_CALLING}
     if bool(samples) == bool(given["sheet"]):

@@ -35,7 +35,9 @@ def show_findings(findings: Sequence["Finding"]) -> None:
 
 
 @click.command("strains")
-@genome_options.db_and_reads
+@click.argument("db", type=genome_options.DATABASE)
+@click.argument("reads", type=click.Path(exists=True, allow_dash=True))
+@click.argument("mates", type=options.INPUT_FILE, required=False)
 @options.output_folder
 @genome_options.sample
 @calling_options
@@ -43,7 +45,8 @@ def show_findings(findings: Sequence["Finding"]) -> None:
 def command(**arguments: Any) -> None:
     """Tell which strains one sample holds.
 
-    DB is an index, a FASTA file or a folder of them. READS is FASTQ, BAM, or - for standard input.
+    DB is an index, a FASTA file or a folder of them. READS is FASTQ, FASTA, BAM, an assembly, a folder of one
+    sample's files, or - for standard input.
 
     \b
     Examples:

@@ -137,7 +137,7 @@ class BamReader:
     def take(self, count: int | None = None) -> Mates:
         """One batch of single reads, or two of mates."""
         is_paired = self.is_paired
-        batch = self._read_ahead.pop() if self._read_ahead else self._primaries(count)
+        batch = self._next_primaries(count)
         if is_paired and batch.size % 2:
             batch = join_batches([batch, self._primaries(1)])
         roles = batch.fields[:, FLAG] & (bam.PAIRED | bam.FIRST_MATE | bam.SECOND_MATE)
@@ -148,6 +148,9 @@ class BamReader:
         partners = np.append(roles, 0)[places ^ 1]
         self._require((roles & partners == bam.PAIRED) & (roles ^ partners == bam.FIRST_MATE | bam.SECOND_MATE), batch)
         return batch.rows(places[roles & bam.FIRST_MATE > 0]), batch.rows(places[roles & bam.SECOND_MATE > 0])
+
+    def _next_primaries(self, count: int | None) -> Batch:
+        return self._read_ahead.pop() if self._read_ahead else self._primaries(count)
 
     def _primaries(self, count: int | None) -> Batch:
         while True:

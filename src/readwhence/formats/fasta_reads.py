@@ -25,6 +25,7 @@ from readwhence.formats.batch import (
     Mates,
 )
 from readwhence.formats.platforms import platform_of
+from readwhence.formats.read_names import header_words
 from readwhence.formats.records import SOUND, RecordCutter
 from readwhence.formats.stream import Stream
 from readwhence.formats.text_reader import TextReader
@@ -149,12 +150,6 @@ def _cutter(stream: Stream) -> RecordCutter:
 def is_fasta(stream: Stream) -> bool:
     buffer, filled = stream.look(_LEADING_BLANKS)
     return buffer[: min(filled, _LEADING_BLANKS)].tobytes().lstrip().startswith(b">")
-
-
-def header_words(batch: Batch, read: int) -> list[str]:
-    """A read's name, and then the words of its comment."""
-    header = batch.data[batch.fields[read, NAME] : batch.fields[read, COMMENT_END]]
-    return header.tobytes().decode(errors="replace").split() or [""]
 
 
 def holds_assembly(stream: Stream) -> bool:

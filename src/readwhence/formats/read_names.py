@@ -17,6 +17,7 @@ from readwhence.formats.batch import COMMENT_END, NAME, NAME_END, Batch
 UNNUMBERED = 0
 _SLASH, _COLON, _R, _NINE = b"/:R9"
 _SUFFIX_SIZE = 2  # of "/1" or ".1"
+_FNV_START, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)  # of the FNV-1a hash
 
 
 class Neighbours(NamedTuple):
@@ -96,6 +97,28 @@ def _compare_neighbours(batch: Batch, found: Neighbours) -> None:
             start, earlier_start = batch.fields[read, NAME], batch.fields[read - 1, NAME]
             found.is_mate_of_next[read - 1] = same_bytes(batch.data, start, batch.data, earlier_start, size)
         earlier_size = size
+
+
+@kernel
+def _hash_names(batch: Batch, hashes: Ints) -> None:
+    for read in range(len(batch.fields)):
+        start, value = batch.fields[read, NAME], _FNV_START
+        for at in range(start, start + _split_name(batch, read)[0]):
+            value = (value ^ np.uint64(batch.data[at])) * _FNV_PRIME
+        hashes[read] = value
+
+
+def name_hashes(batch: Batch) -> Ints:
+    """For each read, a 64-bit hash of the name that it shares with its mate."""
+    hashes = np.empty(batch.size, np.uint64)
+    _hash_names(batch, hashes)
+    return hashes
+
+
+def header_words(batch: Batch, read: int) -> list[str]:
+    """A read's name, and then the words of its comment."""
+    header = batch.data[batch.fields[read, NAME] : batch.fields[read, COMMENT_END]]
+    return header.tobytes().decode(errors="replace").split() or [""]
 
 
 def neighbours_of(batch: Batch) -> Neighbours:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,8 +16,8 @@ from readwhence.defaults import NOVEL_DISTANCE
 from readwhence.engine.arrays import Ints
 from readwhence.engine.workers import Step, Workers
 from readwhence.errors import InputError
-from readwhence.formats.batch import Mates
-from readwhence.formats.reads import ReadFiles, open_sample
+from readwhence.formats.batch import LENGTH, Mates
+from readwhence.formats.samples import opened
 from readwhence.formats.staging import PathName
 from readwhence.formats.stream import STANDARD_STREAM, input_name, open_input
 from readwhence.hmm.kinds import DEFAULT_KIND
@@ -47,19 +46,9 @@ _EQUALS_OMITTED = (
 _UNTRAINED = "base qualities are taken at face value, because no read that was tried for training maps confidently."
 
 
-def _opened(file_sets: FileSets) -> Iterator[ReadFiles]:
-    layouts = set()
-    for paths in file_sets:
-        with open_sample(paths) as files:
-            layouts |= {len(mates) for mates in islice(files.preview(), 1)}
-            if len(layouts) > 1:  # a table cannot show this of BAM files
-                raise InputError("the sample has both single and paired reads", "Name them apart.", file=paths[0])
-            yield files
-
-
 def batches_of(file_sets: FileSets, workers: Workers, task: str, *steps: Step) -> Iterator[Any]:
     """`ReadFiles.batches`, over all the files of a sample."""
-    for files in _opened(file_sets):
+    for files in opened(file_sets):
         yield from files.batches(workers, task, *steps)
 
 
@@ -71,8 +60,8 @@ def _rereadable(file_sets: FileSets) -> Iterator[tuple[FileSets, dict[str, str]]
         yield file_sets, {}
         return
     # One program may be feeding both mates, so they are copied at the same time.
-    with Workers(2) as workers, TemporaryDirectory(prefix="readwhence-") as folder, ExitStack() as opened:
-        sources = {pipe: opened.enter_context(open_input(pipe)) for pipe in pipes}
+    with Workers(2) as workers, TemporaryDirectory(prefix="readwhence-") as folder, ExitStack() as stack:
+        sources = {pipe: stack.enter_context(open_input(pipe)) for pipe in pipes}
         copies = {pipe: str(Path(folder, f"pipe{number}")) for number, pipe in enumerate(pipes)}
 
         def copy(pipe: PathName) -> None:
@@ -92,6 +81,25 @@ def _rereadable(file_sets: FileSets) -> Iterator[tuple[FileSets, dict[str, str]]
 
 def _examine(mapper: Mapper, mates: Mates) -> tuple[Evidence, int, int]:
     return gather(mapper.place(mates), mapper.reference.strands), mates[0].size, count_bases(mates)
+
+
+def _with_mates(evidence: Evidence, mates: int) -> Evidence:
+    """Among pairs, a single read counts as a pair whose second mate is unmapped."""
+    missing = mates - evidence.starts.shape[1]
+    if not missing:
+        return evidence
+    room = ((0, 0), (0, missing), (0, 0))
+    starts, is_unique, aligned = (np.pad(a, room) for a in (evidence.starts, evidence.is_unique, evidence.aligned))
+    return evidence._replace(starts=starts, is_unique=is_unique, aligned=aligned)
+
+
+def _as_pairs(mates: Mates) -> Mates:
+    """Single reads get empty mates."""
+    if len(mates) == 2:
+        return mates
+    empty = mates[0]._replace(fields=mates[0].fields.copy())
+    empty.fields[:, LENGTH] = 0
+    return mates[0], empty
 
 
 class Caller:
@@ -144,9 +152,9 @@ class Caller:
             is_known = of_known_species(evidence, self.model.context) if len(evidence.best) else np.zeros(0, bool)
             found, covariance = find_strains(sample, is_known, self._novel_distance)
             if details:
-                write_details(
-                    details, sample, is_known, found, reads, batches_of(file_sets, workers, task and "Writing")
-                )
+                steps = [_as_pairs] if evidence.starts.shape[1] == 2 else []
+                batches = batches_of(file_sets, workers, task and "Writing", *steps)
+                write_details(details, sample, is_known, found, reads, batches)
         calls, typical = [call for call, _ in found], np.median([genome.length for genome in self.database.genomes])
         unmatched = reads - round(sum(call.reads for call in calls))
         depth = detection_depth(bases / reads, float(typical))
@@ -158,9 +166,9 @@ class Caller:
         """The evidence, the numbers of reads and bases, and the files that each warning of reading is about."""
         warnings: dict[str, list[str]] = {}
         results: list[tuple[Evidence, int, int]] = []
-        for files in _opened(file_sets):
+        for files in opened(file_sets):
             self._model = model = self._model or learn(
-                reference, take_sample(files.preview()), workers, Training(self._kind)
+                reference, take_sample(files.first_batches()), workers, Training(self._kind)
             )
             divergence = min(model.context.substitution_divergence, _MOST_DIVERGENCE)
             model = replace(model, context=replace(model.context, substitution_divergence=divergence))
@@ -170,7 +178,8 @@ class Caller:
         if not results:
             return None, 0, 0, warnings
         parts, sizes, bases = zip(*results, strict=True)
-        return join_evidence(parts, sizes), sum(sizes), sum(bases), warnings
+        mates = max(part.starts.shape[1] for part in parts)
+        return join_evidence([_with_mates(part, mates) for part in parts], sizes), sum(sizes), sum(bases), warnings
 
     def _differences(self, reference: Reference, genome: int) -> list[Ints]:
         with self._lock:
