@@ -30,9 +30,10 @@ from readwhence.formats import records
 from readwhence.formats.bam_reader import find_records
 from readwhence.formats.batch import BASES, COMMENT_END, FIELD_COUNT, LENGTH, NAME, QUALITIES, TAGS, TAGS_END
 from readwhence.formats.fasta import read_fasta
+from readwhence.formats.fasta_reads import parse_fasta
 from readwhence.formats.fastq import parse_fastq
 from readwhence.formats.read_structure import parse_structure
-from readwhence.formats.reads import ReadFiles
+from readwhence.formats.reads import ReadFiles, SampleReads
 from readwhence.formats.sheets import read_sheet
 
 REFUSED = "refused"
@@ -56,9 +57,9 @@ def contents(batch):
     ]
 
 
-def read_all(*paths, threads=1):
+def read_all(*paths, threads=1, opener=ReadFiles):
     """A tuple of mates for each cluster."""
-    with ReadFiles(paths) as files, Workers(threads) as workers:
+    with opener(paths) as files, Workers(threads) as workers:
         batches = files.batches(workers, "Reading")
         return [cluster for mates in batches for cluster in zip(*map(contents, mates), strict=True)]
 
@@ -94,6 +95,10 @@ def plain_fastq(text):
             return REFUSED
         reads.append(((*match.groups(), b""),))
         text = text[match.end() :]
+    return unless_mates(reads)
+
+
+def unless_mates(reads):
     names = [re.sub(rb"(?<=.)/[1-4]$", b"", re.match(rb"[^\0- ]*", header)[0]) for ((header, *_),) in reads]
     if any(name and name == following for name, following in pairwise(names)):
         return None  # chance or damage made mates: there is only to be no crash
@@ -235,6 +240,23 @@ def fuzz_fasta(rng, path):
     return contigs, plain_fasta(text)
 
 
+def plain_fasta_reads(text):
+    reads = []
+    for record in re.split(rb"\n(?=>)", text):
+        header, _, body = record[1:].partition(b"\n")
+        header, bases = header.removesuffix(b"\r"), re.sub(rb"[\1- *.-]", b"", body)
+        if b"\r" in header or re.search(rb"[^A-z]", bases):
+            return REFUSED
+        reads.append(((header, bases, b" " * len(bases), b""),))
+    return unless_mates(reads)
+
+
+def fuzz_fasta_reads(rng, path):
+    text = b">" + damage(rng, random_fasta(rng)[1:].replace(b"1", b"A"))
+    check_every_boundary(rng, parse_fasta, FIELD_COUNT, text)
+    return outcome(lambda path: read_all(path, opener=SampleReads), path, text), plain_fasta_reads(text)
+
+
 def fuzz_sheet(rng, path):
     """A sound sheet gives its rows. A damaged one is refused, or gives rows that are safe to use."""
     rows = [
@@ -270,7 +292,7 @@ def fuzz_structure(rng, path):
     return ours, plain_structure(text.decode("latin-1"))
 
 
-TARGETS = [fuzz_fastq, fuzz_bam, fuzz_fasta, fuzz_sheet, fuzz_structure]
+TARGETS = [fuzz_fastq, fuzz_bam, fuzz_fasta, fuzz_fasta_reads, fuzz_sheet, fuzz_structure]
 
 
 def fuzz(seeds, folder):

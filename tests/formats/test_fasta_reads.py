@@ -2,10 +2,10 @@ import gzip
 import random
 
 import dnaio
+import fuzz
 import pytest
-from fuzz import contents, some
+from fuzz import some
 
-from readwhence.engine.workers import Workers
 from readwhence.errors import InputError
 from readwhence.formats.reads import ReadFiles, open_sample
 
@@ -23,8 +23,7 @@ def fasta(reads, width=1000):
 
 
 def read_all(*paths):
-    with open_sample(paths) as files, Workers(2) as workers:
-        return [row for mates in files.batches(workers, "") for row in zip(*map(contents, mates), strict=True)]
+    return fuzz.read_all(*paths, threads=2, opener=open_sample)
 
 
 def without_qualities(reads):

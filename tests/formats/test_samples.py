@@ -5,9 +5,8 @@ import random
 
 import pysam
 import pytest
-from fuzz import contents, some
+from fuzz import read_all, some
 
-from readwhence.engine.workers import Workers
 from readwhence.errors import InputError
 from readwhence.formats import bam_mates, records
 from readwhence.formats.read_kinds import ASSEMBLY, ReadKind
@@ -22,8 +21,7 @@ def bases(length, seed=0):
 
 
 def fragments(path, threads=2):
-    with SampleFiles([path]) as files, Workers(threads) as workers:
-        return [row for mates in files.batches(workers, "") for row in zip(*map(contents, mates), strict=True)]
+    return read_all(path, threads=threads, opener=SampleFiles)
 
 
 def kind_of(path):

@@ -48,7 +48,8 @@ def read_sample_list(path: Path, search: FolderSearch) -> dict[str, list[list[Pa
                     faults.append(f"line {line}: there is no file {name}")
                 elif file.resolve() in seen:
                     faults.append(f"line {line}: {name} is listed twice")
-                seen.add(file.resolve())
+                else:
+                    seen.add(file.resolve())
             samples.setdefault(values["sample"], []).extend(sets)
     refuse(path, faults if records else ["the table lists no sample"])
     return samples
