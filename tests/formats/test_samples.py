@@ -48,6 +48,8 @@ def test_pieces_tile_each_contig_once(tmp_path, monkeypatch, chunk_bytes):
     ("header", "lengths", "expected"),
     [
         ("NODE_1_length_5000_cov_7.5", [5000, 300], ASSEMBLY),
+        ("NODE_4_length_98_cov_539.14_refined", [98, 5000], ASSEMBLY),
+        ("contig_1_pilon_pilon", [5000, 300], ASSEMBLY),
         ("contig00001 len=5000", [5000, 300], ASSEMBLY),
         ("Contig_1_45.3", [300, 5000], ASSEMBLY),
         ("k141_7 flag=1", [300, 5000], ASSEMBLY),

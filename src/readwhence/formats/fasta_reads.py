@@ -44,12 +44,13 @@ _PLACE_BYTES = 20  # room for ":start-end" after a contig's name
 
 _CONTIG_NAME = re.compile(
     r"NODE_\d+_length_\d+_cov_[\d.]+"  # SPAdes and Velvet
-    r"|(.*[_.|])?(contig|scaffold|ctg|tig|utg|ptg|edge)_?\d+[lc]?(_[\d.]+(_circ)?|_pilon|_polypolish)?"
+    r"|(.*[_.|])?(contig|scaffold|ctg|tig|utg|ptg|edge)_?\d+[lc]?(_[\d.]+)?"
     r"|k\d+_\d+"  # MEGAHIT
     r"|(chr|chromosome|plasmid)_?\d*"
     r"|([A-Z]{2}_)?[A-Z]{0,6}\d{5,}\.\d+",  # GenBank and RefSeq
     re.IGNORECASE,
 )
+_ADDED_WORDS = re.compile(r"(?<=\d)(_[A-Za-z]+)+$")  # such as _pilon or _Circ
 _UNICYCLER_COMMENT = re.compile(r"length=\d+ depth=")
 _SRA_READ_NAME = re.compile(r"[SED]RR\d+(\.\d+)+")
 _SHORTEST_ASSEMBLY_CONTIG = 1000  # a file whose records are all shorter holds reads, whatever their names
@@ -163,7 +164,7 @@ def holds_assembly(stream: Stream) -> bool:
     name, *comment = header_words(Batch(data, fields), 0)
     if lengths.max() < _SHORTEST_ASSEMBLY_CONTIG or platform_of(name) or _SRA_READ_NAME.fullmatch(name):
         return False
-    if _CONTIG_NAME.fullmatch(name) or _UNICYCLER_COMMENT.match(" ".join(comment)):
+    if _CONTIG_NAME.fullmatch(_ADDED_WORDS.sub("", name)) or _UNICYCLER_COMMENT.match(" ".join(comment)):
         return True
     return len(lengths) == 1 or 2 * lengths[lengths >= _ASSEMBLY_N50].sum() >= lengths.sum()
 
