@@ -1,5 +1,7 @@
 """The peak memory of `map` against 10,000 genomes of 2 kb, such as a collection of viral genes."""
 
+import math
+
 import numpy as np
 from harness import main, run, show, verdict
 from inputs import simulated
@@ -21,13 +23,14 @@ def near_identical(rng):
     return codes % 4
 
 
-def measure(bench, make_codes, reads):
+def measure(bench, make_codes, **reads):
     genomes = [Contig(f"g{number}", row) for number, row in enumerate(LETTERS[make_codes(np.random.default_rng(1))])]
     name, index = make_codes.__name__, bench.scratch("index") / "db"
     fasta = bench.kept(f"many-{name}", lambda folder: write_fasta(folder / "all.fasta", genomes)) / "all.fasta"
     usages = {"index": run(*bench.ours("index", fasta, "--each-record", "-o", index))}
     mixture = {genome.name: ([genome], 1) for genome in genomes[:: GENOMES // 10]}
-    for platform, count in (("illumina", bench.count(reads)), ("long", bench.count(reads // 20))):
+    for platform, usual in reads.items():
+        count = math.ceil(usual * bench.scale)
         command = bench.ours("map", index, *simulated(bench, name, mixture, platform, count))
         usage = run(*command)
         usages[f"map, {count:,} {platform} reads"] = run(*command) if usage.compiled else usage
@@ -40,7 +43,7 @@ if __name__ == "__main__":
     main(
         __doc__,
         {
-            "unrelated": lambda bench: measure(bench, unrelated, 50_000),
-            "near-identical": lambda bench: measure(bench, near_identical, 500),
+            "unrelated": lambda bench: measure(bench, unrelated, illumina=50_000, long=2500),
+            "near-identical": lambda bench: measure(bench, near_identical, illumina=500, long=10),
         },
     )
