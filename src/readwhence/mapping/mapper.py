@@ -23,6 +23,7 @@ from readwhence.mapping.reference import Reference
 MAX_READ_LENGTH = 5_000_000
 
 _ALIGNMENTS_AT_ONCE = 1 << 18  # reads times genomes; each takes some 120 bytes
+_BASES_PER_ALIGNMENT = 400  # a longer read counts as several, for the steps of its path
 _FIRST_ANCHOR_ROOM, _SPARE_HITS = 1 << 18, 8192
 _GROWTH = 4
 
@@ -127,7 +128,8 @@ class Mapper:
 
     def parts(self, mates: Mates) -> Iterator[Mates]:
         """A batch, cut so that placing one part takes the same memory however many genomes there are."""
-        size = max(_ALIGNMENTS_AT_ONCE // (len(self.reference.genomes) * len(mates)), 1)
+        alignments = sum(int(batch.fields[:, LENGTH].max(initial=0)) // _BASES_PER_ALIGNMENT + 1 for batch in mates)
+        size = max(_ALIGNMENTS_AT_ONCE // (len(self.reference.genomes) * alignments), 1)
         if mates[0].size <= size:
             yield mates
             return
