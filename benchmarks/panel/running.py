@@ -69,7 +69,7 @@ def lay_out(options, name, references, samples):
 
     A sample is a list of parts to mix, or of the files that hold its reads.
     """
-    folder = options.work / "runs" / name
+    folder = options.work / ("preparing" if options.prepare else "runs") / name
     shutil.rmtree(folder, ignore_errors=True)
     (folder / "genomes").mkdir(parents=True)
     for reference in references:
