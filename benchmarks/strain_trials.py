@@ -10,7 +10,7 @@ from inputs import Panel, pool_options, real_genome, real_panel, real_reads, sim
 from strain_baselines import mapper_then_em, straingst
 
 import readwhence
-from readwhence.formats.fasta import genome_files, genome_name, read_fasta
+from readwhence.formats.fasta import genome_name, read_fasta
 from readwhence.simulate.genomes import mutate, random_genome
 from readwhence.simulate.pools import simulate_pool
 from readwhence.simulate.reads import simulate_reads
@@ -182,7 +182,7 @@ def hidden(bench):
 def left_out(bench):
     rows = []
     for species in ("S.Aureus", "H.Pylori"):
-        files = genome_files([bench.ragout / species / "references"])
+        files = sorted((bench.ragout / species / "references").glob("*.fasta*"))
         genomes = {genome_name(file): read_fasta(file) for file in files}
         for name, contigs in genomes.items():
             call = caller(Panel(bench, f"without-{name}", {g: genomes[g] for g in genomes if g != name}))

@@ -9,8 +9,10 @@ from mapping.samples import dna, mirrored, noisy, primaries, shotgun, substitute
 
 from readwhence.engine.workers import Workers
 from readwhence.formats.fastq import batch_of
+from readwhence.hmm.context import ContextModel
 from readwhence.hmm.kinds import KINDS
 from readwhence.hmm.model import Model
+from readwhence.hmm.model_file import model_text
 from readwhence.mapping.database import build_index, open_database
 from readwhence.mapping.hits import HIT
 from readwhence.mapping.in_memory import map_sequences
@@ -232,6 +234,48 @@ def test_a_genome_with_nothing_to_find(mapped, genome, contig):
 def test_random_reads_stay_unmapped(mapped, random, genome):
     reads = {f"r{number}": dna(random, 150) for number in range(2000)}
     assert not any(record.is_mapped for record in mapped({"g": {"c": genome}}, reads))
+
+
+@pytest.mark.parametrize("overhang", range(3, 9))
+def test_a_read_that_ends_past_a_long_deletion_gets_no_invented_indel(mapped, tmp_path, genome, overhang):
+    """The reads have no errors, and the model knows it, which makes a clip dearer than a gap."""
+    rates = ContextModel().rates / 10
+    context = ContextModel(rates, substitution_divergence=1e-4, indel_divergence=1e-3, clip_start=12, clip_end=12)
+    (model := tmp_path / "clean.model").write_text(model_text(Model(context=context)))
+    reads = {}
+    for at in range(200, 20_000, 200):
+        reads[f"end{at}"] = genome[at - 150 + overhang : at] + genome[at + 25 :][:overhang]
+        reads[f"start{at}"] = genome[at - 25 - overhang : at - 25] + genome[at:][: 150 - overhang]
+    records = mapped({"g": {"c": genome}}, reads, options=["--model", model])
+    with Workers(1) as workers:
+        mapper = Mapper(prepare(open_database(tmp_path / "db"), workers), Model(context=context))
+    (likeliest,) = mapper.best_alignments((batch_of(list(reads.values())),))
+    invented = sum(bool(set("ID") & set(record.cigarstring)) and "25D" not in record.cigarstring for record in records)
+    assert invented <= 0.02 * len(reads) < (likeliest.hits["steps"] > 1).sum()  # 4 chance matches beyond a gap stay
+    lost = sorted(150 - overhang - record.query_alignment_length for record in records)
+    assert lost[len(lost) // 2] <= 0 and lost[-1] < 8  # an invented gap may have taken in a true base or its run
+
+
+def test_true_differences_near_an_end_are_kept(mapped, genome):
+    reads = {
+        "snp": substituted(genome[1000:1150], [0, 149]),
+        "deletion": genome[2000:2140] + genome[2142:2152],
+        "insertion": genome[3000:3010] + "ACG" + genome[3010:3147],
+    }
+    for strand in str, mirrored:
+        records = mapped({"g": {"c": genome}}, {name: strand(read) for name, read in reads.items()})
+        assert [(record.query_alignment_length, record.get_tag("NM")) for record in records] == [
+            (150, 2),
+            (150, 2),
+            (150, 3),
+        ]
+
+
+def test_map_writes_the_same_whatever_the_size_of_parts(mapped, random, genome, monkeypatch):
+    genomes, reads = {"a": {"ca": genome}, "b": {"cb": genome[:9000]}}, shotgun(random, genome, 200)
+    whole = [record.to_string() for record in mapped(genomes, reads)]
+    monkeypatch.setattr("readwhence.mapping.mapper._ALIGNMENTS_AT_ONCE", 14)
+    assert [record.to_string() for record in mapped(genomes, reads)] == whole
 
 
 def test_many_genomes_are_placed_in_bounded_memory(tmp_path, random, genome, untrained, monkeypatch):

@@ -35,16 +35,19 @@ def command() -> None:
 
 
 def _load(arguments: tuple[str, ...]) -> tuple[list[Path], "Mixture"]:
-    from readwhence.formats.fasta import genome_files, genome_name, read_fasta
+    from readwhence.formats.fasta import Contig
+    from readwhence.formats.genome_files import finding_genomes
 
     files, mixture = [], {}
     for argument in arguments:
         weighted = re.fullmatch(r"(.+)=(\d*\.?\d+)", argument)
-        for file in genome_files([weighted[1] if weighted else argument]):
-            if genome_name(file) in mixture:
-                raise InputError("another genome has the same name", "Rename one.", file=file)
-            mixture[genome_name(file)] = read_fasta(file), float(weighted[2]) if weighted else 1.0
-            files.append(file)
+        with finding_genomes([weighted[1] if weighted else argument]) as found:
+            for source in found.sources:
+                if source.name in mixture:
+                    raise InputError("another genome has the same name", "Rename one.", file=source.files[0].path)
+                contigs = [Contig(record.name, record.letters) for record in source.records()]
+                mixture[source.name] = contigs, float(weighted[2]) if weighted else 1.0
+            files += found.paths
     return files, mixture
 
 

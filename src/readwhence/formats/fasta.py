@@ -22,7 +22,6 @@ from readwhence.formats.stream import BYTE_ORDER_MARK, RECOPY, UTF16, UTF16_MARK
 MAX_GENOME_BASES = 500_000_000
 
 COMPRESSED = r"(\.(gz|bgz|bz2|xz|zst))?$"
-_SUFFIXES = re.compile(r"\.(fa|fasta|fna|fas|fsa|fsa_nt|seq)" + COMPRESSED, re.IGNORECASE)
 _ANY_SUFFIXES = re.compile(r"(\.[a-z]+|\.fsa_nt)?" + COMPRESSED, re.IGNORECASE)
 _HEADER = re.compile(rb"[^\r\n]*")
 _LAYOUT = b" \t\r\n0123456789-*"  # and alignment gaps, which are no part of the sequence
@@ -59,19 +58,6 @@ class GenomeFile(NamedTuple):
 def genome_name(path: PathName) -> str:
     """The file's name without its suffixes. Dots before those stay, as in GCF_000005845.2."""
     return _ANY_SUFFIXES.sub("", Path(path).name, count=1) or Path(path).name
-
-
-def genome_files(paths: Iterable[PathName]) -> list[Path]:
-    """The files named, with each folder replaced by the FASTA files in it."""
-    files = []
-    for path in map(Path, paths):
-        inside = [path]
-        if path.is_dir():
-            inside = sorted(file for file in path.iterdir() if _SUFFIXES.search(file.name) and file.name[0] != ".")
-        if not inside:
-            raise InputError("the folder holds no FASTA file", "Name them *.fasta, *.fa or *.fna.", file=path)
-        files += inside
-    return files
 
 
 def _read_text(file: GenomeFile) -> bytes:

@@ -151,16 +151,19 @@ def map_reads(
                 -1.0 if margin is None else float(margin),
             )
 
-            def process(mates: Mates) -> tuple[bytes | memoryview, np.ndarray]:
-                placed = mapper.place(mates)
-                verdicts = placed.verdicts.table
-                kinds = 2 * (verdicts["genome"] - NONE) + (verdicts["quality"] >= SURE_GQ)
-                encoded = writer.encode(*bam_records(mates, placed, reference.strands, layout))
-                return encoded, np.bincount(kinds, minlength=2 * len(names) + 2)
+            def process(mates: Mates) -> tuple[list[bytes | memoryview], np.ndarray]:
+                encoded, kinds = [], []
+                for part in mapper.parts(mates):
+                    placed = mapper.place(part, clip_ends=True)
+                    verdicts = placed.verdicts.table
+                    kinds.append(2 * (verdicts["genome"] - NONE) + (verdicts["quality"] >= SURE_GQ))
+                    encoded.append(writer.encode(*bam_records(part, placed, reference.strands, layout)))
+                return encoded, np.bincount(np.concatenate(kinds), minlength=2 * len(names) + 2)
 
             counts = np.zeros((len(names) + 1, 2), np.int64)  # [unmapped or genome, is sure]
             for encoded, more in files.batches(workers, "Mapping", process):
-                writer.write(encoded)
+                for records in encoded:
+                    writer.write(records)
                 counts += more.reshape(-1, 2)
     _log_warnings(files.warnings)
     rows = [GenomeCount(name, int(row.sum()), int(row[1])) for name, row in zip(names, counts[1:], strict=True)]
