@@ -145,8 +145,6 @@ def learn(
     trainer = _Trainer(reference, sample, workers)
     model, paths = trainer.context() if sample else (Model(), None)
     if paths is None or not len(paths.table):
-        if sample:
-            log.warning("None of the first reads maps confidently, so base qualities are taken at face value.")
         return model
     return model if training.kind == DEFAULT_KIND else trainer.paper(model, start or paths, training)
 
@@ -163,4 +161,10 @@ def files_of(database: Database, model: Model | PathName | None) -> list[PathNam
 def given_or_learned(
     model: Model | PathName | None, kind: str, reference: Reference, batches: Iterable[Mates], workers: Workers
 ) -> Model:
-    return given_model(model) or learn(reference, take_sample(batches), workers, Training(kind))
+    if given := given_model(model):
+        return given
+    sample = take_sample(batches)
+    learned = learn(reference, sample, workers, Training(kind))
+    if sample and not learned.training_reads:
+        log.warning("None of the first reads maps confidently, so base qualities are taken at face value.")
+    return learned
