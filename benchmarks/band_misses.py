@@ -10,8 +10,8 @@ from inputs import REAL_READS, real_panel, real_reads, simulated
 from readwhence.engine.workers import Workers
 from readwhence.formats.batch import LENGTH, join_batches
 from readwhence.formats.reads import ReadFiles
+from readwhence.index.database import open_database
 from readwhence.mapping.chains import NONE
-from readwhence.mapping.database import open_database
 from readwhence.mapping.mapper import Mapper
 from readwhence.mapping.reference import prepare
 from readwhence.mapping.training import Training, learn, take_sample

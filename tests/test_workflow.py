@@ -8,7 +8,7 @@ import pysam
 import pytest
 
 from readwhence.formats.fasta import write_fasta
-from readwhence.mapping.database import build_index
+from readwhence.index.building import build_index
 from readwhence.simulate.genomes import mutate, random_genome
 from readwhence.simulate.pools import simulate_pool
 

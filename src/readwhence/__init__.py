@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from readwhence.demux_job import demultiplex  # noqa: F401
     from readwhence.hmm.model import Model  # noqa: F401
     from readwhence.hmm.model_file import load_model  # noqa: F401
-    from readwhence.mapping.database import Database, build_index, open_database  # noqa: F401
+    from readwhence.index.building import build_index  # noqa: F401
+    from readwhence.index.database import Database, open_database  # noqa: F401
     from readwhence.mapping.in_memory import Placements, map_sequences  # noqa: F401
     from readwhence.mapping.jobs import MappingResult, map_reads, train  # noqa: F401
     from readwhence.pipeline import RunResult, call_strains, run_pool, run_samples  # noqa: F401
@@ -27,7 +28,8 @@ _EXPORTS = {
     "demux_job": ("demultiplex",),
     "hmm.model": ("Model",),
     "hmm.model_file": ("load_model",),
-    "mapping.database": ("Database", "build_index", "open_database"),
+    "index.building": ("build_index",),
+    "index.database": ("Database", "open_database"),
     "mapping.in_memory": ("Placements", "map_sequences"),
     "mapping.jobs": ("MappingResult", "map_reads", "train"),
     "pipeline": ("RunResult", "call_strains", "run_pool", "run_samples"),

@@ -6,7 +6,7 @@ from readwhence.demux import DemuxSettings, FileSet
 from readwhence.engine.workers import Workers
 from readwhence.formats.fasta import write_fasta
 from readwhence.formats.staging import PathName, staged_folder
-from readwhence.mapping.database import open_database
+from readwhence.index.database import open_database
 from readwhence.pipeline import Calling, RunResult, result_names, run_pool_into
 from readwhence.simulate.genomes import mutate, random_genome
 from readwhence.simulate.pools import simulate_pool

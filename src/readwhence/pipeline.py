@@ -20,7 +20,7 @@ from readwhence.formats.samples import sample_from, samples_from
 from readwhence.formats.staging import PathName, staged_folder
 from readwhence.hmm.kinds import DEFAULT_KIND
 from readwhence.hmm.model import Model
-from readwhence.mapping.database import Database, open_database
+from readwhence.index.database import Database, open_database
 from readwhence.mapping.training import Training, files_of, given_model, learn, take_sample
 from readwhence.report.multiqc import write_strain_sections
 from readwhence.report.page import REPORT_NAME, write_report

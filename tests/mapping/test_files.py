@@ -11,7 +11,9 @@ from mapping.samples import body, mirrored, records_of, shotgun, write_fasta, wr
 
 from readwhence.engine.workers import Workers
 from readwhence.hmm.model_file import load_model
-from readwhence.mapping.database import MAGIC, build_index, open_database
+from readwhence.index.building import build_index
+from readwhence.index.database import open_database
+from readwhence.index.stored import MAGIC
 from readwhence.mapping.reference import prepare
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -84,7 +86,7 @@ def test_ns_take_no_more_memory_than_bases(tmp_path, genome):
 
     peak("compiling", "N")
     assert peak("gaps", "N" * 3_000_000) <= 1.1 * peak("bases", genome * 100)
-    assert open_database(tmp_path / "gaps.db").genomes[0].ambiguous.tolist() == [len(genome), 3_000_000, ord("N")]
+    assert open_database(tmp_path / "gaps.db").checked(0).ambiguous.tolist() == [len(genome), 3_000_000, ord("N")]
 
 
 def test_a_damaged_index_is_refused(cli, tmp_path, files):
@@ -95,7 +97,7 @@ def test_a_damaged_index_is_refused(cli, tmp_path, files):
     for content in [*cut, *flipped, sound + b"\n", sound[:100] + sound[108:]]:
         index.write_bytes(content)
         assert "both.db" in cli("map", index, reads, "-o", tmp_path / "out.sam", code=1).err
-    index.write_bytes(MAGIC + b"\2" + sound[len(MAGIC) + 1 :])
+    index.write_bytes(MAGIC + b"\3" + sound[len(MAGIC) + 1 :])
     assert "newer readwhence" in cli("map", index, reads, "-o", tmp_path / "out.sam", code=1).err
     assert not (tmp_path / "out.sam").exists()
 
@@ -169,8 +171,8 @@ def test_format_1_still_opens(cli, tmp_path):
     rebuilt = build_index([FIXTURES / "alpha.fasta", FIXTURES / "beta.fasta"], tmp_path / "rebuilt.db")
     assert database.names == ["alpha", "beta"]
     for number, fresh in enumerate(rebuilt.genomes):
-        assert database.checked(number).sketch.tolist() == fresh.sketch.tolist() != []
-        assert database.checked(number).ambiguous.tolist() == fresh.ambiguous.tolist()
+        assert database.genomes[number].sketch.tolist() == fresh.sketch.tolist() != []
+        assert database.checked(number).ambiguous.tolist() == rebuilt.checked(number).ambiguous.tolist()
     loaded = load_model(model)
     assert (loaded.kind, loaded.paper.order, loaded.paper.min_count, loaded.training_reads) == ("varhmm", 3, 100, 400)
 

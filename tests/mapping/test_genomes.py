@@ -8,7 +8,8 @@ from mapping.samples import dna, genbank, substituted, write_fasta
 
 from readwhence.errors import InputError
 from readwhence.formats.fasta import read_fasta
-from readwhence.mapping.database import build_index, open_database
+from readwhence.index.building import build_index
+from readwhence.index.database import open_database
 
 
 def contents(database):

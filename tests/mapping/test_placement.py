@@ -13,7 +13,8 @@ from readwhence.hmm.context import ContextModel
 from readwhence.hmm.kinds import KINDS
 from readwhence.hmm.model import Model
 from readwhence.hmm.model_file import model_text
-from readwhence.mapping.database import build_index, open_database
+from readwhence.index.building import build_index
+from readwhence.index.database import open_database
 from readwhence.mapping.hits import HIT
 from readwhence.mapping.in_memory import map_sequences
 from readwhence.mapping.mapper import Mapper

@@ -28,7 +28,7 @@ def command(genomes: tuple[str, ...], output: str, **settings: Any) -> None:
       readwhence index new_isolate.fasta -o strains.db --add
       readwhence index viruses.fasta -o viruses.db --each-record
     """
-    from readwhence.mapping.database import build_index
+    from readwhence.index.building import build_index
 
     indexed = build_index(genomes, output, **settings).genomes
     log.info("%s holds %d genomes, %s bases.", output, len(indexed), f"{sum(genome.length for genome in indexed):,}")

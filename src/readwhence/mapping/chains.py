@@ -7,8 +7,8 @@ import numpy as np
 from readwhence.engine.arrays import Bytes, Flags, Ints, int64
 from readwhence.engine.jit import helper, inline
 from readwhence.engine.memory import prefetch
+from readwhence.index.words import NO_WORD, SEED_LENGTH, canonical_word, next_word, seed_hash
 from readwhence.mapping.reference import STRAND_END, STRAND_GENOME, STRAND_START, Seeds, Strands, strand_at
-from readwhence.mapping.words import NO_WORD, SEED_LENGTH, canonical_word, next_word, seed_hash
 
 CHAIN = np.dtype(
     [

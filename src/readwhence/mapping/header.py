@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from readwhence.formats import bam
-from readwhence.mapping.genome import Genome
+from readwhence.index.genome import Genome
 
 _NOT_IN_CONTIG_NAMES = re.compile(r"^[*=]|[^0-9A-Za-z!#$%&*+./:;=?@^_|~-]")
 

@@ -15,7 +15,7 @@ from readwhence.formats.fastq import batch_of
 from readwhence.formats.staging import PathName
 from readwhence.hmm.kinds import DEFAULT_KIND
 from readwhence.hmm.model import Model
-from readwhence.mapping.database import Database, open_database
+from readwhence.index.database import Database, open_database
 from readwhence.mapping.header import contig_names
 from readwhence.mapping.hits import HIT
 from readwhence.mapping.mapper import Mapper

@@ -19,8 +19,8 @@ from readwhence.formats.tags import GROUP_TAGS, tag_rules
 from readwhence.hmm.kinds import DEFAULT_KIND, DEFAULT_MAX_ORDER, DEFAULT_MIN_COUNT
 from readwhence.hmm.model import Model
 from readwhence.hmm.model_file import model_text
+from readwhence.index.database import Database, open_database
 from readwhence.mapping.chains import NONE
-from readwhence.mapping.database import Database, open_database
 from readwhence.mapping.header import mapping_header
 from readwhence.mapping.mapper import Mapper
 from readwhence.mapping.read_groups import ReadGroups, given_group, inherited_groups, new_group

@@ -7,6 +7,7 @@ from readwhence.engine.jit import helper, inline
 from readwhence.hmm.context_align import Costs
 from readwhence.hmm.paths import DELETE, INSERT, MATCH, add_step, length_of, state_of
 from readwhence.hmm.reads import Reads
+from readwhence.index.words import SEED_LENGTH
 from readwhence.mapping.chains import NONE, Chains, find_chains, pick_words, row_of
 from readwhence.mapping.hits import (
     DISCARDED,
@@ -24,7 +25,6 @@ from readwhence.mapping.hits import (
     price_clips,
 )
 from readwhence.mapping.reference import Seeds, Strands
-from readwhence.mapping.words import SEED_LENGTH
 
 # In nats. A read from nowhere fits its best locus in a bacterial genome about as well as CHANCE_FIT.
 CHANCE_FIT, LEAST_FIT = 19.0, 24.0

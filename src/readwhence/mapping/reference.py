@@ -11,33 +11,22 @@ from typing import NamedTuple
 import numpy as np
 
 from readwhence.engine.arrays import Bytes, Ints, Record, int64, starts_of
-from readwhence.engine.dna import N
-from readwhence.engine.jit import inline, kernel
-from readwhence.engine.vectors import load, reverse, store
+from readwhence.engine.jit import inline
 from readwhence.engine.workers import Workers
 from readwhence.errors import InputError
 from readwhence.hmm.paths import OUTSIDE
-from readwhence.mapping.database import Database
-from readwhence.mapping.genome import Genome
-from readwhence.mapping.words import NO_WORD, SEED_LENGTH, canonical_word, next_word, seed_hash
+from readwhence.index.database import Database
+from readwhence.index.genome import Genome
+from readwhence.index.seeds import Seeds, mirror_and_list_seeds, seed_table
 
 PADDING = 160  # more than a band and a vector
 MAX_BASES = 2_000_000_000  # places are 32-bit
 STRAND_START, STRAND_END, STRAND_GENOME = range(3)
 
-_STEP = 32
-
 
 class Strands(NamedTuple):
     bases: Bytes
     table: Ints  # [strand, column], in order of place; contig c is strand c
-
-
-class Seeds(NamedTuple):
-    entries: Ints  # uint64, sorted: a word's hash << 32 | a place where its canonical form starts
-    buckets: Ints  # uint32: where the entries of each hash >> shift start
-    shift: int
-    most_hits: int  # a seed with more is a repeat that says little
 
 
 @inline
@@ -58,35 +47,6 @@ def forward_span(strands: Strands, hit: Record) -> tuple[int, int, int]:
     return len(strands.table) - 1 - hit.strand, len(strands.bases) - hit.end, len(strands.bases) - hit.start
 
 
-@kernel
-def _list_seeds(bases: Bytes, start: int, end: int, entries: Ints) -> int:
-    """Mirror bases[start:end] onto the other strand, and list its seeds."""
-    for at in range(start, end, _STEP):
-        store(bases, len(bases) - at - _STEP, reverse(load(bases, at, _STEP)) ^ 3)
-    count, at = 0, next_word(bases, start, end, SEED_LENGTH)
-    while at < end:
-        word, is_mirrored = canonical_word(bases, at, SEED_LENGTH)
-        entries[count] = seed_hash(word) << 32 | (len(bases) - at - SEED_LENGTH if is_mirrored else at)
-        count += word != NO_WORD
-        at = next_word(bases, at + 2, end, SEED_LENGTH)
-    return count
-
-
-@kernel
-def _mark_ambiguous(codes: Bytes, runs: Ints) -> None:
-    for run in runs:
-        for at in range(run[0], run[0] + run[1]):
-            codes[at] = N
-
-
-@kernel
-def _find_buckets(entries: Ints, shift: int, buckets: Ints) -> None:
-    for entry in entries:
-        buckets[(entry >> np.uint64(32 + shift)) + np.uint64(1)] += 1
-    for bucket in range(1, len(buckets)):
-        buckets[bucket] += buckets[bucket - 1]
-
-
 @dataclass(frozen=True)
 class Reference:
     genomes: list[Genome]
@@ -102,15 +62,13 @@ class Reference:
 
 def _lay_out(genome: Genome, starts: Ints, bases: Bytes) -> tuple[Ints, Ints]:
     """Put a genome in `bases`, with its contigs at `starts`. Return its seeds and its ambiguous runs."""
-    codes, offsets = genome.unambiguous_codes(), starts_of(genome.contig_lengths)
+    codes, offsets = genome.codes(), starts_of(genome.contig_lengths)
     runs = genome.ambiguous.reshape(-1, 3).astype(np.int64)
-    _mark_ambiguous(codes, runs)
     for start, first, last in zip(starts, offsets, offsets[1:], strict=False):
         bases[start : start + last - first] = codes[first:last]
-    entries = np.empty(len(codes) // 2 + 1, np.uint64)
-    count = _list_seeds(bases, starts[0], starts[-1] + genome.contig_lengths[-1], entries)
+    entries = mirror_and_list_seeds(bases, starts[0], starts[-1] + genome.contig_lengths[-1])
     runs[:, 0] += (starts - offsets[:-1])[np.searchsorted(offsets, runs[:, 0], "right") - 1]
-    return entries[:count], runs
+    return entries, runs
 
 
 def _sorted_in_halves(entries: Ints, workers: Workers) -> Ints:
@@ -138,19 +96,15 @@ def _build(genomes: list[Genome], workers: Workers) -> Reference:
     )
 
     entries = _sorted_in_halves(np.concatenate(seeds), workers)
-    bucket_bits = (len(entries) // 4 + 1).bit_length()
-    buckets = np.zeros((1 << bucket_bits) + 1, np.uint32)
-    _find_buckets(entries, 32 - bucket_bits, buckets)
     strands = Strands(bases, np.concatenate([forward, backward[::-1]]))
-    return Reference(
-        genomes, strands, Seeds(entries, buckets, 32 - bucket_bits, 64 * len(genomes)), np.concatenate(runs)
-    )
+    return Reference(genomes, strands, seed_table(entries, 64 * len(genomes)), np.concatenate(runs))
 
 
 def prepare(database: Database, workers: Workers, chosen: Sequence[int] | None = None) -> Reference:
     """The chosen genomes, or all, ready for mapping."""
     key = tuple(range(len(database.genomes)) if chosen is None else chosen)
-    if key not in database.prepared:
+    reference = database.prepared.get(key)
+    if reference is None:
         database.prepared.clear()
-        database.prepared[key] = _build([database.checked(number) for number in key], workers)
-    return database.prepared[key]
+        reference = database.prepared[key] = _build([database.checked(number) for number in key], workers)
+    return reference

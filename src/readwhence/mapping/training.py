@@ -20,7 +20,7 @@ from readwhence.hmm.model_file import load_model
 from readwhence.hmm.paper import PaperModel
 from readwhence.hmm.paths import END_ROW, FIRST_ROW, FIRST_STEP, READ, Paths
 from readwhence.hmm.reads import Reads
-from readwhence.mapping.database import Database
+from readwhence.index.database import Database
 from readwhence.mapping.mapper import BestAlignments, Mapper
 from readwhence.mapping.pairs import LONGEST_INSERT
 from readwhence.mapping.reference import Reference

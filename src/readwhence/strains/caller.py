@@ -22,7 +22,7 @@ from readwhence.formats.staging import PathName
 from readwhence.formats.stream import STANDARD_STREAM, input_name, open_input
 from readwhence.hmm.kinds import DEFAULT_KIND
 from readwhence.hmm.model import Model
-from readwhence.mapping.database import MAX_MAPPED_AT_ONCE, Database
+from readwhence.index.database import MAX_MAPPED_AT_ONCE, Database
 from readwhence.mapping.mapper import Mapper
 from readwhence.mapping.reference import Reference, prepare
 from readwhence.mapping.training import Training, count_bases, learn, take_sample

@@ -11,9 +11,9 @@ from readwhence.engine.jit import kernel
 from readwhence.engine.workers import Step, Workers
 from readwhence.formats.batch import Mates
 from readwhence.hmm.reads import MARGIN
-from readwhence.mapping.database import MAX_MAPPED_AT_ONCE, Database
+from readwhence.index.database import MAX_MAPPED_AT_ONCE, Database
+from readwhence.index.words import sketch
 from readwhence.mapping.mapper import encode
-from readwhence.mapping.words import sketch
 
 Pass = Callable[[Step], Iterable[Any]]  # applies a step to each batch of a sample
 
@@ -61,7 +61,7 @@ def screen(database: Database, over_batches: Pass, workers: Workers) -> Screened
     buckets = starts_of(np.bincount(sample >> shift, minlength=1 << 32 - shift)).astype(np.uint32)
 
     def words_of(number: int) -> Ints:
-        own = database.checked(number, ["sketch"]).sketch.copy()
+        own = database.genomes[number].sketch.copy()
         found = np.empty(len(own) + 1, np.uint32)
         return found[: _find_words(own, sample, buckets, shift, found)]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from readwhence.demux import DemuxSettings, FileSet
 from readwhence.formats.staging import PathName
-from readwhence.mapping.database import open_database
+from readwhence.index.database import open_database
 from readwhence.pipeline import Calling
 
 # In the work folder. The Snakefile names them too.

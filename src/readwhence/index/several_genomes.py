@@ -9,7 +9,7 @@ import numpy as np
 from readwhence.engine.arrays import Bytes, Floats, starts_of
 from readwhence.errors import some_of
 from readwhence.formats.fasta import SequenceRecord
-from readwhence.mapping.words import sketch
+from readwhence.index.words import sketch
 
 _LARGEST_MICROBE = 15_000_000  # bases. A larger file may be a host, whose repeats and composition are allowed more.
 

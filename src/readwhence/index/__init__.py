@@ -1,0 +1,1 @@
+"""Reference genomes: how they are stored, grouped into species and lineages, and compared."""

@@ -1,0 +1,85 @@
+"""Grouping genomes into species, and those into lineages, by their sketches.
+
+The most complete genome that is in no cluster founds one, and every genome joins the founder that it is most like, if
+it is like enough. Members are only ever compared with founders, so intermediates cannot chain two species together.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from readwhence.engine.arrays import Floats, Ints, ranges
+from readwhence.index.genome import Summary, completeness
+from readwhence.index.words import SKETCH_LENGTH
+
+# A k-mer survives with probability identity ** k, or more often where differences are bunched, as in real genomes.
+# Strains of H. pylori share 0.39 or more of their words, and sister species of Klebsiella 0.32 or less.
+_SPECIES_CONTAINMENT = 0.35
+_LINEAGE_CONTAINMENT = 0.998**SKETCH_LENGTH
+_LEAST_LENGTH_RATIO = 1 / 3  # anything shorter is a plasmid, a phage or a fragment, and not a strain
+_SAMPLED_WORDS = 2000  # of each sketch, which gives a containment to within 0.01
+
+# From a founder's number and the share of each genome's words that it has, how like it each is; 0 if not enough.
+_Likeness = Callable[[int, Floats], Floats]
+
+
+class _InvertedSketches:
+    """Which genomes have each word, among the lowest of their sketches."""
+
+    def __init__(self, genomes: Sequence[Summary]) -> None:
+        samples = [
+            genome.sketch[:_SAMPLED_WORDS].astype(np.uint64) << 32 | number for number, genome in enumerate(genomes)
+        ]
+        self._sizes = np.array([max(len(sample), 1) for sample in samples])
+        self._entries = np.concatenate(samples)
+        self._entries.sort()
+
+    def containments(self, sketch: Ints) -> Floats:
+        """The share of each genome's words that are in this sketch."""
+        words = sketch.astype(np.uint64) << 32
+        firsts = np.searchsorted(self._entries, words)
+        hits = self._entries[ranges(firsts, np.searchsorted(self._entries, words | 0xFFFFFFFF) - firsts)]
+        return np.bincount(hits.astype(np.uint32), minlength=len(self._sizes)) / self._sizes
+
+
+def _founders(genomes: Sequence[Summary], likeness: _Likeness) -> Ints:
+    """Each genome's founder."""
+    founders, best = np.arange(len(genomes)), np.zeros(len(genomes))
+    if len(genomes) == 1:
+        return founders
+    inverted = _InvertedSketches(genomes)
+    for number in np.argsort([-completeness(genome) for genome in genomes], kind="stable").tolist():
+        if best[number] == 0:
+            best[number] = np.inf
+            alike = likeness(number, inverted.containments(genomes[number].sketch))
+            founders[alike > best] = number
+            best = np.maximum(best, alike)
+    return founders
+
+
+def species_representatives(genomes: Sequence[Summary]) -> Ints:
+    """For each genome, the one that represents its species."""
+    lengths = np.array([genome.known_length for genome in genomes])
+
+    def likeness(founder: int, containments: Floats) -> Floats:
+        ratios = lengths / lengths[founder]
+        of_shorter = containments * np.maximum(ratios, 1)
+        is_comparable = np.minimum(ratios, 1 / ratios) >= _LEAST_LENGTH_RATIO
+        return np.where(is_comparable & (of_shorter >= _SPECIES_CONTAINMENT), of_shorter, 0)
+
+    return _founders(genomes, likeness)
+
+
+def lineage_backbones(genomes: Sequence[Summary]) -> Ints:
+    """For each genome of one species, its lineage's backbone, which holds nearly all of it."""
+    return _founders(genomes, lambda _, containments: np.where(containments >= _LINEAGE_CONTAINMENT, containments, 0))
+
+
+def grouped(numbers: Sequence[int], founders: Ints) -> list[list[int]]:
+    """The genomes of each founder, with it first. Groups are in the order of their lowest numbers."""
+    groups: dict[int, list[int]] = {}
+    for number, founder in sorted(zip(numbers, founders.tolist(), strict=True)):
+        group = groups.setdefault(founder, [founder])
+        if number != founder:
+            group.append(number)
+    return list(groups.values())
