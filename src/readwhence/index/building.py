@@ -126,13 +126,14 @@ def build_index(
 ) -> Database:
     """Index FASTA or GenBank files, or folders or zip archives of them.
 
-    An existing index keeps its genomes with `add`, and is replaced with `force`. A file is one genome, and is refused
-    if it plainly holds several. With `each_file` it is not refused; with `each_record` its records are the genomes.
+    An existing index keeps its genomes with `add`, which also brings it to the newest format, and is replaced with
+    `force`. A file is one genome, and is refused if it plainly holds several. With `each_file` it is not refused; with
+    `each_record` its records are the genomes.
     """
     if each_record and each_file:
         raise InputError("--each-record and --each-file contradict each other", "Give one of them.")
     paths, target = [genomes] if isinstance(genomes, str | os.PathLike) else genomes, Path(output)
-    if not paths:
+    if not paths and not add:
         raise InputError("no genomes are given", "Name a file or a folder.")
     read = as_genome_per_record if each_record else partial(as_one_genome, checked=not each_file)
     _earlier_genomes(target, add, force)  # so that a refusal neither waits for the lock nor makes one
@@ -141,7 +142,8 @@ def build_index(
         if not each_record:  # their names are known before the work
             require_distinct([genome.name for genome in chain(earlier, found.sources)])
         with Workers(threads) as workers, staged_file(target, found.paths) as file:
-            added = _set_aside(workers.map(lambda source: _entries(read(source)), found.sources), target)
+            entries = workers.map(lambda source: _entries(read(source)), found.sources)
+            added = _set_aside(entries, target) if found.sources else []
             database = Database([*earlier, *added], [])
             require_distinct(database.names, "record")
             _write_grouped(file, database, workers)
