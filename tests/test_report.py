@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 import readwhence
-from readwhence.demo import run_demo
+from readwhence.jobs.demo import run_demo
 from readwhence.report import wording
 from readwhence.simulate.genomes import random_genome
 from readwhence.simulate.pools import simulate_pool

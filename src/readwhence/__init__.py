@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from readwhence.hmm.model_file import load_model  # noqa: F401
     from readwhence.index.building import build_index  # noqa: F401
     from readwhence.index.database import Database, open_database  # noqa: F401
+    from readwhence.jobs.strains import RunResult, call_strains, run_pool, run_samples  # noqa: F401
     from readwhence.mapping.in_memory import Placements, map_sequences  # noqa: F401
     from readwhence.mapping.jobs import MappingResult, map_reads, train  # noqa: F401
-    from readwhence.pipeline import RunResult, call_strains, run_pool, run_samples  # noqa: F401
     from readwhence.report.page import write_report  # noqa: F401
     from readwhence.strains.results import Finding, StrainsResult  # noqa: F401
 
@@ -32,7 +32,7 @@ _EXPORTS = {
     "index.database": ("Database", "open_database"),
     "mapping.in_memory": ("Placements", "map_sequences"),
     "mapping.jobs": ("MappingResult", "map_reads", "train"),
-    "pipeline": ("RunResult", "call_strains", "run_pool", "run_samples"),
+    "jobs.strains": ("RunResult", "call_strains", "run_pool", "run_samples"),
     "report.page": ("write_report",),
     "strains.results": ("Finding", "StrainsResult"),
 }

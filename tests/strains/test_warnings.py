@@ -7,13 +7,13 @@ import os
 import threading
 
 import pytest
+from readwhence.strains.caller import Caller
 
 import readwhence
 from readwhence.engine.workers import Workers
 from readwhence.formats import bgzf
 from readwhence.index.database import MAX_MAPPED_AT_ONCE
 from readwhence.simulate.genomes import random_genome
-from readwhence.strains.caller import Caller
 from readwhence.strains.calls import SampleCalls
 
 

@@ -18,7 +18,7 @@ def command(folder: str, threads: int | None) -> None:
       readwhence demo tryout
     """
     from readwhence.cli.terminal import log, show_table
-    from readwhence.demo import run_demo, truth_of
+    from readwhence.jobs.demo import run_demo, truth_of
 
     findings = run_demo(folder, threads).findings
     rows = [[*finding_cells(row)[:4], truth_of(row.sample, row.strain)] for row in findings]

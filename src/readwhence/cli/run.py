@@ -42,7 +42,7 @@ def command(samples: str | None, blanks: tuple[str, ...], **given: Any) -> None:
         if is_of_pool and context.get_parameter_source(str(option.name)) is not ParameterSource.DEFAULT:
             raise click.UsageError(f"{option.opts[0]} goes with --sheet, and does not apply to --samples.")
     from readwhence.cli.terminal import log
-    from readwhence.pipeline import run_pool, run_samples
+    from readwhence.jobs.strains import run_pool, run_samples
 
     if samples:
         result = run_samples(samples, hopping_rate=given["hopping_rate"], blanks=blanks, **calling)

@@ -53,6 +53,6 @@ def command(**arguments: Any) -> None:
       readwhence strains strains.db reads.fastq.gz -o calls
       readwhence strains genomes/ R1.fastq.gz R2.fastq.gz -o calls --evidence
     """
-    from readwhence.pipeline import call_strains
+    from readwhence.jobs.strains import call_strains
 
     show_findings(call_strains(**arguments).findings)

@@ -6,7 +6,7 @@ from readwhence.cli import genome_options, options
 from readwhence.cli.demux import demux_options, demux_settings
 from readwhence.cli.strains import calling_options, show_findings
 
-_OF_CALLING = ("db", "output", "model", "kind", "novel_distance", "evidence")
+_OF_CALLING = ("model", "kind", "novel_distance", "evidence")
 
 
 @click.command("workflow")
@@ -28,8 +28,11 @@ def command(slurm: bool, snakemake_options: tuple[str, ...], force: bool, thread
       readwhence workflow --sheet sheet.csv --r1 L1.fq.gz --r1 L2.fq.gz --db strains.db -o out --slurm -- --jobs 20
     """
     calling = {name: given.pop(name) for name in _OF_CALLING}
+    db, output = given.pop("db"), given.pop("output")
     settings = demux_settings(**given)
+    from readwhence.jobs.calling import CallingOptions
     from readwhence.workflow.launch import run_workflow
     from readwhence.workflow.plan import Plan
 
-    show_findings(run_workflow(Plan(settings, **calling), snakemake_options, slurm=slurm, force=force, threads=threads))
+    plan = Plan(settings, db, output, CallingOptions(**calling))
+    show_findings(run_workflow(plan, snakemake_options, slurm=slurm, force=force, threads=threads))

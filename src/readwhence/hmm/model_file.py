@@ -55,7 +55,7 @@ def _paper_model(content: dict[str, Any]) -> PaperModel:
     return model
 
 
-def _model(content: dict[str, Any]) -> Model:
+def model_from_json(content: dict[str, Any]) -> Model:
     rows = np.array(content["context"]["rows"], float)
     rates = np.ascontiguousarray(rows[:, len(CONTEXT_SHAPE) :].T).reshape(len(ERRORS), *CONTEXT_SHAPE)
     context = ContextModel(rates, *(float(content["context"][name]) for name in _SCALARS))
@@ -78,4 +78,4 @@ def load_model(path: str | Path) -> Model:
     with versioned_json(path, "model", "version", VERSION, _RETRAIN) as content:
         if content["format"] != FORMAT:
             raise ValueError("format")
-        return _model(content)
+        return model_from_json(content)

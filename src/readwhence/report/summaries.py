@@ -8,7 +8,7 @@ from readwhence.formats.versioned import versioned_json
 Summary = dict[str, Any]  # the content of demux.json or strains.json
 
 READS_FOLDER, QC_FOLDER = "reads", "readwhence_qc"
-_NEWEST_SCHEMA = 1
+_NEWEST_SCHEMA = 2
 
 
 def read_summary(path: Path) -> Summary:

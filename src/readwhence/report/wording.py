@@ -7,6 +7,7 @@ STATUSES = {
     "present": "this reference, or a strain not shown to be distant from it",
     "ambiguous": "one of these; the reads cannot tell which",
     "novel": "the same species, but distant from every reference; the closest is named",
+    "related": "reads resemble this reference, but are not shown to be of its species",
     "carryover": "no more reads than leak from other samples explains",
     "none": "nothing in the database was found",
 }
@@ -98,6 +99,8 @@ def evidence(finding: Summary) -> str:
             return "The sample has no reads."
         reach = figure(finding["detection_depth"])
         return f"Of {counted(finding['sample_reads'], 'read')}; a strain at a depth of {reach} would have shown."
+    if finding["status"] == "related":
+        return f"{counted(finding['reads'], 'read')}, about {finding['identity']:.0f}% identical."
     parts = [f"{counted(finding['reads'], 'read')} over {percent(finding['breadth'])} of the genome"]
     if finding["runner_up"] and finding["separating_reads"]:
         reads, sites = counted(finding["separating_reads"], "read"), counted(finding["separating_sites"], "site")

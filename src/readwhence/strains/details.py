@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from readwhence.engine.arrays import SLACK, Bytes, Flags, Floats, Ints
+from readwhence.engine.arrays import SLACK, Bytes, Flags, Floats, Ints, starts_of
 from readwhence.engine.dna import decode
 from readwhence.engine.jit import inline, kernel
 from readwhence.engine.memory import copy_bytes
@@ -16,40 +16,37 @@ from readwhence.formats import bgzf
 from readwhence.formats.batch import NAME, NAME_END, Batch, Mates
 from readwhence.formats.fastq_writer import write_fastq
 from readwhence.formats.tables import write_table
-from readwhence.mapping.reference import STRAND_START
+from readwhence.index.database import Database
+from readwhence.mapping.mapper import Mapper
+from readwhence.mapping.pieces import LEAST_FIT
 from readwhence.strains.calls import Call
-from readwhence.strains.evidence import ABSENT
-from readwhence.strains.identity import SEPARATING
-from readwhence.strains.mixture import MOST_EVIDENCE
-from readwhence.strains.pileup import ALLELE_BITS
-from readwhence.strains.species import Member, Sample
+from readwhence.strains.fit import Fitted
+from readwhence.strains.separation import SEPARATING, SeparatingSites
 
 FOLDER_NAME = "evidence"
 _SITE_HEADINGS = ("strain", "runner_up", "contig", "start", "end", "reads", "substitutions")
-_MOST_LISTED = 10
+_TABLE = "assignments.tsv.gz"
 _QUOTE = ord('"')
 _MAX_STEM_BYTES = 200  # leaves room for the ending in a file name's 255
+_MOST_EVIDENCE = 14.0  # nats: one read in a million is a chimera or a contaminant
+_MOST_COST_PER_BASE = 0.6  # nats beyond its errors', which is a divergence of about 8%
 
 
-def _site_rows(sample: Sample, call: Call, member: Member) -> Iterator[list[object]]:
-    reference, genome = sample.reference, member.contest.genome
-    rival = [other.name for other in reference.genomes].index(call.runner_up or "")
-    contig_names = [name for other in reference.genomes for name in other.contig_names]
-    substitutions = np.sort(sample.differences(genome)[rival])
-    for start, end, reads in member.contest.separating_sites(rival).tolist():
-        contig = int(np.searchsorted(reference.contigs[:, STRAND_START], start, "right")) - 1
-        before = int(reference.contigs[contig, STRAND_START]) - 1
-        inside = substitutions[slice(*np.searchsorted(substitutions, [start << ALLELE_BITS, end << ALLELE_BITS]))]
-        places = inside[:_MOST_LISTED] >> ALLELE_BITS
-        changes = map("{}{}{}".format, decode(reference.strands.bases[places]), places - before, decode(inside & 3))
+def _site_rows(database: Database, call: Call, sites: SeparatingSites) -> Iterator[list[object]]:
+    genome = database.genomes[sites.genome]
+    starts = starts_of(genome.contig_lengths)
+    contigs = np.searchsorted(starts, sites.positions, "right") - 1
+    positions = (sites.positions - starts[contigs] + 1).tolist()
+    columns = contigs.tolist(), positions, decode(sites.own_bases), decode(sites.rival_bases), sites.reads.tolist()
+    for contig, position, own, rival, reads in zip(*columns, strict=True):
         yield [
-            call.genomes[0],
+            genome.name,
             call.runner_up,
-            contig_names[contig],
-            start - before,
-            end - before - 1,
+            genome.contig_names[contig],
+            position,
+            position,
             reads,
-            ",".join(changes),
+            f"{own}{position}{rival}",
         ]
 
 
@@ -95,55 +92,67 @@ def _file_stems(genomes: list[str]) -> list[str]:
     return stems
 
 
-def _assign(
-    sample: Sample, is_known: Flags, found: list[tuple[Call, Member]], reads: int
-) -> tuple[Ints, Floats, Flags]:
-    """For every read: its likeliest call or -1, that call's probability, and [read, call] whether it suits each."""
-    strains, probabilities, suits = np.full(reads, -1), np.zeros(reads), np.zeros((reads, len(found)), bool)
-    if found:
-        fits = sample.evidence.fits[:, [member.contest.genome for _, member in found]]
-        rows = np.flatnonzero(is_known & (fits > ABSENT).any(axis=1))
-        fits, numbers = fits[rows] - fits[rows].max(axis=1, keepdims=True), sample.evidence.numbers[rows]
-        weights = np.exp(fits.clip(-MOST_EVIDENCE)) * [call.depth for call, _ in found]
-        strains[numbers], probabilities[numbers] = weights.argmax(axis=1), weights.max(axis=1) / weights.sum(axis=1)
-        suits[numbers] = fits > -SEPARATING
-    return strains, probabilities, suits
+class Details:
+    """Written in a second pass over the reads, which maps them to the references that the calls name."""
+
+    def __init__(self, database: Database, fitted: Fitted, layouts: set[int]) -> None:
+        """`layouts` holds the numbers of mates that the sample's fragments have."""
+        # Reads seldom cover the sites that part two strains behind one reference, so those share their evidence.
+        by_genome: dict[str, list[Call]] = {}
+        self._site_rows: list[list[object]] = []
+        for call, sites in zip(fitted.calls, fitted.separations, strict=True):
+            if sites and call.genomes[0] not in by_genome:
+                self._site_rows += _site_rows(database, call, sites)
+            by_genome.setdefault(call.genomes[0], []).append(call)
+        number_of = {name: number for number, name in enumerate(database.names)}
+        self.genomes = [number_of[name] for name in by_genome]
+        self._depths = np.array([sum(call.depth for call in calls) for calls in by_genome.values()])
+        self._names = Texts.of(["|".join(calls[0].genomes) for calls in by_genome.values()])
+        self._stems = _file_stems(list(by_genome))
+        self._endings = {2: ["R1", "R2"], 1: ["singles" if 2 in layouts else "R1"]}
+        self._layouts = layouts
+
+    def blocks(self, mapper: Mapper | None, mates: Mates) -> dict[str, bytes]:
+        """What a batch adds to each file. Without calls, there is no mapper."""
+        strains, probabilities, suits = self._assign(mapper, mates)
+        # Quoting may double a name.
+        out = np.empty(2 * (len(mates[0].data) + mates[0].size * (self._names.longest + 20)) + SLACK, np.uint8)
+        blocks = {_TABLE: bgzf.compress(out[: _assignment_lines(mates[0], strains, probabilities, self._names, out)])}
+        for stem, suited in zip(self._stems, suits.T, strict=True):
+            for ending, batch in zip(self._endings[len(mates)], mates, strict=True):
+                blocks[f"{stem}_{ending}.fastq.gz"] = bgzf.compress(
+                    write_fastq(batch.rows(np.flatnonzero(suited))).data
+                )
+        return blocks
+
+    def write(self, folder: Path, batches: Iterable[dict[str, bytes]]) -> None:
+        folder.mkdir()
+        write_table(folder / "sites.tsv", _SITE_HEADINGS, self._site_rows)
+        endings = [ending for mates in self._layouts for ending in self._endings[mates]]
+        names = [_TABLE, *(f"{stem}_{ending}.fastq.gz" for stem in self._stems for ending in endings)]
+        with ExitStack() as opened:
+            files = {name: opened.enter_context((folder / name).open("wb")) for name in names}
+            files[_TABLE].write(bgzf.compress(b"read\tstrain\tprobability\n"))
+            for blocks in batches:
+                for name, block in blocks.items():
+                    files[name].write(block)
+            for file in files.values():
+                file.write(bgzf.END)
+
+    def _assign(self, mapper: Mapper | None, mates: Mates) -> tuple[Ints, Floats, Flags]:
+        """For each read: its likeliest call or -1, that call's probability, and [read, call] whether it suits each."""
+        if mapper is None:
+            return np.full(mates[0].size, -1), np.zeros(mates[0].size), np.zeros((mates[0].size, 0), bool)
+        fits, is_known = map(np.concatenate, zip(*(_fits(mapper, part) for part in mapper.parts(mates)), strict=True))
+        weights = np.exp(fits.clip(-_MOST_EVIDENCE)) * self._depths
+        strains = np.where(is_known, weights.argmax(axis=1), -1)
+        return strains, weights.max(axis=1) / weights.sum(axis=1), (fits > -SEPARATING) & is_known[:, None]
 
 
-def write_details(
-    folder: Path,
-    sample: Sample,
-    is_known: Flags,
-    found: list[tuple[Call, Member]],
-    reads: int,
-    batches: Iterable[Mates],
-) -> None:
-    """`batches` is a second pass over the sample's reads."""
-    folder.mkdir()
-    # Reads seldom cover the sites that part two strains behind one reference, so those share their evidence.
-    found = list({member.contest.genome: (call, member) for call, member in found}.values())
-    sites = [row for call, member in found if call.runner_up for row in _site_rows(sample, call, member)]
-    write_table(folder / "sites.tsv", _SITE_HEADINGS, sites)
-    strains, probabilities, suits = _assign(sample, is_known, found, reads)
-    names, first = Texts.of(["|".join(call.genomes) for call, _ in found]), 0
-    stems = _file_stems([call.genomes[0] for call, _ in found])
-    mate_names = ["R1", "R2"][: sample.evidence.starts.shape[1]]
-    with ExitStack() as opened:
-        table = opened.enter_context((folder / "assignments.tsv.gz").open("wb"))
-        files = [
-            [opened.enter_context((folder / f"{stem}_{mate}.fastq.gz").open("wb")) for mate in mate_names]
-            for stem in stems
-        ]
-        table.write(bgzf.compress(b"read\tstrain\tprobability\n"))
-        for mates in batches:
-            rows, first = slice(first, first + mates[0].size), first + mates[0].size
-            # Quoting may double a name.
-            out = np.empty(2 * (len(mates[0].data) + mates[0].size * (names.longest + 20)) + SLACK, np.uint8)
-            table.write(
-                bgzf.compress(out[: _assignment_lines(mates[0], strains[rows], probabilities[rows], names, out)])
-            )
-            for call, own_files in enumerate(files):
-                for batch, file in zip(mates, own_files, strict=True):
-                    file.write(bgzf.compress(write_fastq(batch.rows(np.flatnonzero(suits[rows, call]))).data))
-        for file in (table, *(file for own_files in files for file in own_files)):
-            file.write(bgzf.END)
+def _fits(mapper: Mapper, mates: Mates) -> tuple[Floats, Flags]:
+    """[read, genome]: log-likelihoods, less the best; and whether each read is of one of their species."""
+    placed = mapper.place(mates)
+    fits, hits = placed.verdicts.fits - placed.verdicts.copies, placed.best_alignments().hits
+    excess = (hits["ideal"] - hits["score"] - hits["expected_cost"]).sum(axis=1)
+    is_near = excess <= _MOST_COST_PER_BASE * (hits["end"] - hits["start"]).sum(axis=1)
+    return fits - fits.max(axis=1, keepdims=True), is_near & (placed.verdicts.fits.max(axis=1) >= LEAST_FIT)

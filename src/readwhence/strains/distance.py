@@ -1,108 +1,158 @@
-"""The distance in SNPs that a pileup shows."""
+"""Each strain's distance in SNPs from its nearest reference.
+
+Sites are grouped by which of the strains' references have their allele. In each group, a weight is fitted for every
+pattern of strains that may have it. A strain's distance is the weight of the patterns in which it departs from its
+reference, scaled to the whole genome.
+"""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from readwhence.engine.arrays import Floats, Ints
-from readwhence.strains.pileup import ALLELE_BITS, Pileup, chances_of_showing
+from readwhence.engine.arrays import Flags, Floats, Ints, ranges
+from readwhence.engine.statistics import normal_below, upper_count
+from readwhence.profile.coordinates import PAGE
+from readwhence.profile.sites import UNREAD
+from readwhence.strains.likelihood import Components, joined
+from readwhence.strains.recombination import find_clusters
+from readwhence.strains.species import Species
+from readwhence.strains.strain import Strain, frequency_of, signatures
 
-_FIXED_SHARE = 0.75
-_FALSE_SITES = 10  # allowed for in a whole genome
-_Z_95 = 1.96
-_SHALLOW, _SITES_APART = 0.2, 5000
-_MISSED_PER_ERROR = np.array([1, 3])  # a read misses a SNP by an error at it; at worst, by one beside it too
-
-
-def normal_below(z: float) -> float:
-    return (1 + math.erf(z / math.sqrt(2))) / 2
-
-
-def upper_count(count: float) -> float:
-    """A 97.5% bound. On the square-root scale, a Poisson count has a deviation of a half."""
-    return (math.sqrt(count + 1) + _Z_95 / 2) ** 2
-
-
-def _spread_count(sites: Ints) -> int:
-    """Sites count fully only if they lie in many places: a few places may be repeats that the reference lacks."""
-    _, counts = np.unique((sites >> ALLELE_BITS) // _SITES_APART, return_counts=True)
-    return int(counts.clip(max=len(counts) // 8 + 1).sum())
+_FALSE_SNPS = 10  # that artefacts and errors of the reference give in a genome
+_FALSE_PER_KNOWN_SNP = 0.02  # and for each SNP between the strains, or from the genome that the reads were mapped to
+_UNSEEN_SHARE = 0.2  # of SNPs, at most, in stretches too diverged for reads to be piled
+_ODD_SITE_COST = 20.0  # one in so many of a reference's alleles looks like an artefact
+_DEPARTURE_GAIN, _DEPARTURE_GAIN_PER_SITE = 5.0, 0.03  # nats, for a strain of a mixture to be other than its reference
+_MOST_STRAINS_COMBINED = 3
+_NO_PATTERN = -1
 
 
 class Distance(NamedTuple):
-    estimate: float
-    high: float  # 97.5% upper bound
-    sites: float  # that show it
-    share_seen: float  # of the genome, deeply enough to tell
-    false_sites: float = _FALSE_SITES  # that errors may give in a whole genome
+    snps: float
+    high: float  # a 97.5% upper bound
+    clustered: float  # of `snps`, in recombined stretches
+    identity: float
+    events: float  # scattered SNPs, and stretches
+    share_seen: float  # the chance that an event was seen, as far as the estimate's variance shows it
+    false_snps: float
+    departures: Ints  # the sites at which it more likely than not differs from its reference
 
-    @classmethod
-    def counted(cls, sites: int, seen: Floats) -> "Distance":
-        """`seen` is the likeliest share seen, and the least."""
-        if not seen.all():
-            return cls(0.0, math.inf, 0, 0.0)
-        return cls(sites / seen[0], upper_count(sites) / seen[1], sites, seen[0])
-
-    @property
-    def low(self) -> float:
-        fewest = max(math.sqrt(self.sites) - _Z_95 / 2, 0) ** 2
-        return fewest / self.share_seen - self.false_sites if self.share_seen else -math.inf
-
-    def chance_over(self, snps: float) -> float:
-        if not self.share_seen:
-            return 0.0
-        return normal_below(2 * (math.sqrt(self.sites) - math.sqrt((snps + self.false_sites) * self.share_seen)))
+    def chance_over(self, events: float) -> float:
+        """On the square-root scale, the count of the events seen has a deviation of a half."""
+        gap = math.sqrt(self.events) - math.sqrt(events + self.false_snps)
+        return normal_below(2 * gap * math.sqrt(self.share_seen))
 
 
-def _error_rate(pileup: Pileup, agreeing: int) -> float:
-    """Where several reads overlap, the rate of mismatches that most of them do not share; at most that of all."""
-    overlapped = pileup.bases - pileup.covered(1) + pileup.covered(2)
-    is_deep = overlapped > 0.99 * pileup.bases
-    mismatches = len(pileup.sites) if is_deep else np.count_nonzero(pileup.depth(pileup.sites >> ALLELE_BITS) > 1)
-    of_all = upper_count(len(pileup.sites)) / max(pileup.bases, 1)
-    return float(np.clip(min((mismatches - agreeing + 3) / max(overlapped, 1), of_all), 1e-4, 0.25))
+class _Part(NamedTuple):
+    """What one group of sites adds to a strain's distance."""
+
+    snps: float
+    variance: float
+    most: float  # were the strain allowed every departure that the reads do not exclude
+    most_variance: float
+    chances: Floats  # [class]: that a site is a departure
 
 
-def _share_seen(pileup: Pileup, length: int, least: int, shown: Floats) -> Floats:
-    """The share of SNPs that `least` reads, and most of those there, would show, if each does with chance `shown`."""
-    depths, places = pileup.sampled_depths
-    depths, places = np.append(depths[depths >= least], least), np.append(places[depths >= least], 1)
-    chances = chances_of_showing(shown, depths, np.maximum(least, _FIXED_SHARE * depths))
-    return pileup.covered(least) / length * np.average(chances, 1, places)
+class _Group:
+    def __init__(self, species: Species, strains: Sequence[Strain], signature: int) -> None:
+        model, everyone = species.read_model if signature else species.model, (1 << len(strains)) - 1
+        flips = {signature ^ 1 << number for number in range(len(strains))}
+        patterns = set(range(everyone)) if len(strains) <= _MOST_STRAINS_COMBINED else {signature, *flips}
+        mixed = sorted(patterns - {0, everyone})
+        absent = model.errors if not signature else Components.free(species.at(0.0), start=0.1)
+        fixed = model.fixed if not signature else Components.free(species.at(1.0), start=0.5)
+        odd = model.artefacts
+        if signature:
+            odd = Components.free(*odd.likelihoods.T, start=0.01, cost=_ODD_SITE_COST)
+        at_frequencies = model.at_frequencies([round(frequency_of(pattern, strains), 6) for pattern in mixed])
+        self._components = joined(absent, fixed, odd, *at_frequencies)
+        labels = np.repeat([0, everyone, _NO_PATTERN, *mixed], [absent.size, fixed.size, odd.size, *[2] * len(mixed)])
+        # [strain, component]: whether the strain departs from its reference
+        self._departs = ((labels ^ signature) >> np.arange(len(strains))[:, None] & 1 > 0) & (labels != _NO_PATTERN)
+
+    def part(self, counts: Ints, sites: float, number: int) -> _Part:
+        """`counts` are of the sites that were read, among so many in all."""
+        whole = self._components.fit(counts)
+        kept, fit = np.ones(self._components.size, bool), whole
+        # Where the reads cannot say which strain an allele belongs to, as few strains as possible depart.
+        for departs in self._departs if len(self._departs) > 1 else ():
+            trial = self._some(kept & ~departs).fit(counts)
+            allowed = _DEPARTURE_GAIN + _DEPARTURE_GAIN_PER_SITE * counts.sum() * (fit.weights @ departs[kept])
+            if trial.log_likelihood > fit.log_likelihood - allowed:
+                kept, fit = kept & ~departs, trial
+        departs, chances = self._departs[number], self._some(kept).likelihoods * fit.weights
+        return _Part(
+            sites * float(fit.weights @ departs[kept]),
+            sites**2 * fit.variance_of_sum(departs[kept]),
+            sites * float(whole.weights @ departs),
+            sites**2 * whole.variance_of_sum(departs),
+            chances @ departs[kept] / chances.sum(axis=1),
+        )
+
+    def _some(self, kept: Flags) -> Components:
+        return Components(*(array[..., kept] for array in self._components))
 
 
-def measure_distance(pileup: Pileup, length: int, noise: float) -> Distance:
-    """SNPs are counted where so many reads agree that errors, even shared ones, cannot explain them.
+def measure_distance(species: Species, strains: Sequence[Strain], number: int) -> Distance:
+    sites, reference = species.sites, strains[number].reference
+    is_shared = _shared_positions(species, strains[number])
+    compared = int(np.count_nonzero(is_shared))
+    known, first = np.unique(np.concatenate([strain.reference.sites for strain in strains]), return_index=True)
+    classes = np.concatenate([strain.reference.classes for strain in strains])[first][is_shared[known // 4]]
+    known = known[is_shared[known // 4]]
+    is_whole = len(reference.sites) == 0 and np.diff(reference.relative.shared).sum() == species.chosen.length
+    counts = sites.counts.copy() if is_whole else sites.counts_within(is_shared)
+    of_known, parts, found = signatures(known, strains), [], []
+    for signature in np.unique(of_known).tolist():
+        own = np.bincount(classes[of_known == signature], minlength=len(counts))
+        total, own[UNREAD] = own.sum(), 0
+        if own.any():
+            counts -= own
+            parts.append(_Group(species, strains, signature).part(own, total, number))
+            is_read = (of_known == signature) & (classes != UNREAD)
+            found.append((known[is_read], parts[-1].chances[classes[is_read]]))
+    if not counts.any():
+        return Distance(0.0, compared, 0.0, math.nan, 0.0, 0.0, _FALSE_SNPS, known[:0])
+    parts.append(_Group(species, strains, 0).part(counts, 3 * compared, number))
+    is_new = is_shared[sites.notable // 4] & (signatures(sites.notable, strains) == 0)
+    found.append((sites.notable[is_new], parts[-1].chances[sites.notable_classes[is_new]]))
+    snps, variance, most, most_variance = np.sum([part[:4] for part in parts], axis=0).tolist()
+    high = upper_count(most**2 / most_variance) * most_variance / most
+    high = min(high * (1 + _UNSEEN_SHARE), _bound_by_mismatches(species, strains, number, compared), compared)
+    share_seen = min(snps / variance, 1.0) if snps else 0.0
+    if snps * share_seen < 2 and share_seen < 0.5:  # the estimate would be the prior's
+        snps = 0.0
+    snps = min(snps, high)
+    positions, chances = map(np.concatenate, zip(*found, strict=True))
+    clusters = find_clusters(positions // 4, chances, species.overlapped)
+    clustered = snps * clusters.clustered / max(clusters.clustered + clusters.scattered, 1)
+    events = snps - clustered + min(clusters.stretches, clustered)
+    between = len(reference.sites) + (1 - strains[number].share.estimate) * len(sites.notable)
+    false_snps = _FALSE_SNPS + _FALSE_PER_KNOWN_SNP * between
+    return Distance(
+        snps, high, clustered, 100 * (1 - snps / compared), events, share_seen, false_snps, positions[chances > 0.5]
+    )
 
-    Where few places are that deep, fewer reads, or single ones, may show more than their errors could.
-    `noise` is the rate of errors of all kinds.
-    """
-    sites, showing = pileup.repeated_sites()
-    is_agreed = showing >= _FIXED_SHARE * pileup.depth(sites >> ALLELE_BITS)
-    sites, showing, shown = sites[is_agreed], showing[is_agreed], (1 - _MISSED_PER_ERROR * noise).clip(0.6)
-    alone = Distance.counted(len(pileup.sites), shown * pileup.bases / length)
-    error_rate = _error_rate(pileup, showing.sum())
-    # A second read repeats an error far more often than chance: take the root of the rate for that.
-    errors, repeats = length * error_rate, math.sqrt(error_rate)
-    least = max(1 + math.ceil(math.log(_FALSE_SITES / errors) / math.log(repeats)), 2)
 
-    def agreed_by(reads: int) -> Distance:
-        return Distance.counted(int(np.count_nonzero(showing >= reads)), _share_seen(pileup, length, reads, shown))
+def _shared_positions(species: Species, strain: Strain) -> Flags:
+    """Those of the mapped genome that the strain's reference has, and that the sample is not shown to lack."""
+    shared = strain.reference.relative.shared
+    gap_starts, gap_ends = np.append(0, shared[:, 1]), np.append(shared[:, 0], species.chosen.length)
+    is_shared = np.repeat(species.coverage.is_present, PAGE) & species.is_known
+    is_shared[ranges(gap_starts, gap_ends - gap_starts)] = False
+    return is_shared
 
-    best = agreed_by(least)
-    if best.share_seen < _SHALLOW:
-        ways = [
-            agreed_by(reads)._replace(
-                sites=_spread_count(sites[showing >= reads]), false_sites=errors * repeats ** (reads - 1)
-            )
-            for reads in range(2, least)
-        ]
-        sure, most_errors = pileup.sure_mismatches
-        by_qualities = alone._replace(sites=sure, false_sites=most_errors * length)
-        by_qualities = by_qualities._replace(estimate=max(alone.estimate - noise * length, by_qualities.low))
-        if by_qualities.low < best.high:  # or the qualities are made up
-            ways.append(by_qualities)
-        best = max([best, *(way for way in ways if way.low > 0)], key=lambda way: way.low)
-    high = min(best.high, alone.high, length)
-    return best._replace(estimate=min(best.estimate, high), high=high)
+
+def _bound_by_mismatches(species: Species, strains: Sequence[Strain], number: int, compared: int) -> float:
+    """The distance if no mismatch were an error. Where reads do not overlap, that is all there is to go by."""
+    classes, counts = species.sites.classes, species.sites.counts
+    mismatches, bases = (
+        counts @ classes.showing.sum(axis=0),
+        counts @ (classes.showing + classes.lacking).sum(axis=0) / 3,
+    )
+    seen = bases * strains[number].share.low * max(1 - 3 * species.model.noise.total, 0.5)
+    return (1 + _UNSEEN_SHARE) * upper_count(mismatches) / max(seen, 1) * compared + len(
+        strains[number].reference.sites
+    )

@@ -1,70 +1,59 @@
-"""Mixtures over per-read likelihoods."""
+"""The strains of one species in a sample: as few as the sites need."""
 
-import numpy as np
+from collections.abc import Sequence
 
-from readwhence.engine.arrays import Floats
+from readwhence.strains.further_strain import OwnAlleles, find_known, find_unknown
+from readwhence.strains.nearest import Naming, Nearest
+from readwhence.strains.species import Species
+from readwhence.strains.strain import AlleleEvidence, Share, Strain
 
-MOST_EVIDENCE = 14.0  # nats: one read in a million is a chimera or a contaminant
-_STEPS_PER_NAT = 8
-_MOST_ROUNDS = 200
-_TRIAL_SHARES = np.array([0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5])
-
-
-def classes_of(fits: Floats) -> tuple[Floats, Floats]:
-    """Likelihoods [class, genome], relative to each class's best, and the number of reads in each class."""
-    top = fits[:, 0].copy()
-    for column in fits.T[1:]:
-        np.maximum(top, column, out=top)
-    costs = (np.minimum(top.clip(-1e9)[:, None] - fits, MOST_EVIDENCE) * _STEPS_PER_NAT + 0.5).astype(np.uint8)
-    keys = np.zeros(len(fits), np.uint64)
-    for column in costs.T:
-        keys = keys * np.uint64(0x9E3779B97F4A7C15) + column
-    telling = np.flatnonzero(keys)
-    _, first, counts = np.unique(keys[telling], return_index=True, return_counts=True)
-    costs = np.vstack([costs[telling[first]], np.zeros(fits.shape[1])])
-    return np.exp(-costs / _STEPS_PER_NAT), np.append(counts, len(fits) - len(telling)).astype(float)
+_MOST_STRAINS = 8
+_LEAST_REMAINDER = 0.02  # of the species, left to the strain that was found first
 
 
-def log_likelihood(likelihoods: Floats, counts: Floats, reads: Floats) -> float:
-    return float(counts @ np.log(likelihoods @ (reads / reads.sum())))
+def find_strains(species: Species, span: float) -> tuple[list[Strain], list[Nearest]]:
+    """The strains, and for each the references that may be its nearest. The first has what the others leave.
 
-
-def fit_mixture(likelihoods: Floats, counts: Floats, tolerance: float = 1e-6) -> Floats:
-    """The expected reads of each source, by EM.
-
-    Near-identical sources make plain EM crawl, since most reads only echo the current estimate. So each round
-    extrapolates two steps (SQUAREM), and falls back on them if that overshoots.
+    `span` is the mean length of a fragment.
     """
-
-    def step(reads: Floats) -> Floats:
-        return (reads * ((counts / (likelihoods @ reads)) @ likelihoods)).clip(1e-9)
-
-    reads, score = np.full(likelihoods.shape[1], counts.sum() / likelihoods.shape[1]), -np.inf
-    for _ in range(_MOST_ROUNDS):
-        once = step(reads)
-        twice = step(once)
-        change, bend = once - reads, twice - 2 * once + reads
-        stride = np.linalg.norm(change) / (np.linalg.norm(bend) + 1e-30)
-        plain = log_likelihood(likelihoods, counts, twice)
-        while stride > 1:
-            leap = step(np.maximum(reads + 2 * stride * change + stride**2 * bend, reads / 100))
-            if log_likelihood(likelihoods, counts, leap) >= plain:
-                twice = leap
-                break
-            stride /= 4
-        reads, before, score = twice, score, log_likelihood(likelihoods, counts, twice)
-        if score - before < tolerance:
+    strains, names = _named(species, [Strain(species.backbones()[0], Share(1.0, 1.0, 1.0))])
+    while len(strains) < _MOST_STRAINS:
+        found = find_known(species, strains, span)
+        if found is None or found.gain <= 0:
+            found = find_unknown(species, strains)
+        if found.gain <= 0:
             break
-    return reads
+        added = [*strains, Strain(found.reference or strains[0].reference, found.share)]
+        added = _with_own_shares(species, added, span) if len(added) > 2 else added
+        if sum(strain.share.estimate for strain in added[1:]) > 1 - _LEAST_REMAINDER:
+            break
+        strains, names = _named(species, _with_remainder(added))
+    return strains, names
 
 
-def log_covariance(likelihoods: Floats, counts: Floats, reads: Floats) -> Floats:
-    """Of the logarithms of `reads`: the inverse of the observed information."""
-    shares = likelihoods * reads / (likelihoods @ reads)[:, None]
-    return np.linalg.inv((shares * counts[:, None]).T @ shares + 0.1 * np.eye(len(reads)))
+def _with_remainder(strains: Sequence[Strain]) -> list[Strain]:
+    estimate, low, high = (1 - sum(values) for values in zip(*(strain.share for strain in strains[1:]), strict=True))
+    return [strains[0]._replace(share=Share(estimate, max(high, 0.0), low)), *strains[1:]]
 
 
-def gains_from_adding(likelihoods: Floats, counts: Floats, current: Floats) -> Floats:
-    """For each source, the rise in log likelihood were it mixed into `current`, the likelihood of each class."""
-    excess = likelihoods / current[:, None] - 1
-    return np.max([counts @ np.log1p(share * excess) for share in _TRIAL_SHARES], axis=0)
+def _with_own_shares(species: Species, strains: Sequence[Strain], span: float) -> list[Strain]:
+    """A strain's share was first taken from alleles that strains found after it may have too."""
+    renewed = list(strains)
+    for number in range(1, len(strains) - 1):
+        own = OwnAlleles(species, strains[number].reference, [*strains[:number], *strains[number + 1 :]])
+        if len(own.sites) and (found := own.weigh(span, 0.0, [1.0])).gain > 0:
+            renewed[number] = strains[number]._replace(share=found.share)
+    return renewed
+
+
+def _named(species: Species, strains: Sequence[Strain]) -> tuple[list[Strain], list[Nearest]]:
+    """Each strain's nearest reference depends on the others', so they are named in turn until none changes."""
+    named = list(strains)
+    for _ in range(3):
+        before, names = [strain.reference for strain in named], []
+        for number, strain in enumerate(named):
+            names.append(Naming(species, AlleleEvidence(species, named, number)).nearest())
+            named[number] = strain._replace(reference=names[-1].references[0])
+        if len(named) == 1 or before[1:] == [strain.reference for strain in named[1:]]:
+            break
+    return named, names

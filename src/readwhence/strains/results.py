@@ -1,20 +1,20 @@
-"""Findings, and the files that hold them."""
+"""Findings and verdicts, and the files that hold them."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, astuple, dataclass, fields, replace
 from pathlib import Path
-
-import numpy as np
 
 from readwhence.formats.summary import write_summary
 from readwhence.formats.tables import write_table
 from readwhence.hmm.model import Model
-from readwhence.strains.calls import CARRYOVER, NO_FINDING, SURE, SampleCalls
-from readwhence.strains.carryover import LeakModel, chance_of_own_reads, expected_carryover
+from readwhence.strains.abundance import Depths
+from readwhence.strains.calls import CARRYOVER, NO_FINDING, RELATED, SURE, Call, SampleCalls
+from readwhence.strains.carryover import LeakModel, Run, chance_of_own_reads
 from readwhence.strains.sample_warnings import warnings_of
+from readwhence.strains.verdicts import Verdict, judge
 
-TABLE_NAME, SUMMARY_NAME, SCHEMA_VERSION = "strains.tsv", "strains.json", 1
-_DRAWS = 4000
+TABLE_NAME, SAMPLES_NAME, SUMMARY_NAME, SCHEMA_VERSION = "strains.tsv", "samples.tsv", "strains.json", 2
 
 
 @dataclass(frozen=True)
@@ -41,83 +41,89 @@ class Finding:
     sample_reads: int = 0
     unmatched_fraction: float | None = None
     detection_depth: float | None = None
+    identity: float | None = None
+    clustered_snps: int | None = None
 
 
 @dataclass(frozen=True)
 class StrainsResult:
     findings: list[Finding]
+    samples: list[Verdict]
     warnings: list[str]
     model_kind: str
-    error_profile: dict[str, list[float | None]]  # as in the model file
+    error_profile: dict[str, list[float | None]]  # as in the model file, of the run's first kind of reads
 
     def write(self, folder: Path) -> None:
         write_summary(folder / SUMMARY_NAME, SCHEMA_VERSION, asdict(self))
-        write_table(
-            folder / TABLE_NAME,
-            [field.name for field in fields(Finding)],
-            [list(map(_rounded, asdict(row).values())) for row in self.findings],
+        for name, kind, rows in ((TABLE_NAME, Finding, self.findings), (SAMPLES_NAME, Verdict, self.samples)):
+            headings = [field.name for field in fields(kind)]
+            write_table(folder / name, headings, [list(map(_rounded, headings, astuple(row))) for row in rows])
+
+
+def _rounded(heading: str, value: object) -> object:
+    if not isinstance(value, float):
+        return value
+    return f"{value:.4f}" if heading == "identity" else f"{value:.5g}"  # a few SNPs in a genome must show
+
+
+def _row_of(call: Call, blank: Finding, expected: float | None) -> Finding:
+    return replace(
+        blank,
+        strain="|".join(call.genomes),
+        reads=round(call.reads),
+        fraction_of_reads=call.reads / blank.sample_reads,
+        depth=call.depth,
+        snp_distance=round(call.snp_distance),
+        snp_distance_high=math.ceil(call.snp_distance_high),
+        breadth=call.breadth,
+        runner_up=call.runner_up,
+        separating_reads=call.separating_reads,
+        separating_sites=call.separating_sites,
+        expected_carryover_reads=expected,
+        identity=call.identity,
+        clustered_snps=round(call.clustered_snps),
+    )
+
+
+def _conclude_sample(sample: SampleCalls, run: Run, is_blank: bool) -> tuple[list[Finding], Verdict]:
+    expected = [run.expected_reads(sample, call) for call in sample.calls]
+    chances = list(map(chance_of_own_reads, sample.calls, expected))
+    own, depths = [number for number, chance in enumerate(chances) if chance >= SURE], Depths(sample.calls)
+    verdict = judge(sample, own, depths, run, is_blank)
+    blank = Finding(
+        sample.sample,
+        None,
+        NO_FINDING,
+        sample_reads=sample.reads,
+        unmatched_fraction=verdict.unmatched_fraction,
+        detection_depth=sample.detection_depth,
+    )
+    rows = []
+    for number, call in enumerate(sample.calls):
+        row = replace(_row_of(call, blank, expected[number]), status=CARRYOVER, probability=1 - chances[number])
+        if number in own:
+            abundance, low, high = depths.share([number], own)
+            row = replace(row, status=call.status, probability=call.probability * chances[number])
+            row = replace(row, abundance=abundance, abundance_low=low, abundance_high=high)
+        rows.append(row)
+    related = [
+        replace(
+            blank, strain=genome, status=RELATED, reads=reads, fraction_of_reads=reads / sample.reads, identity=identity
         )
-
-
-def _rounded(value: object) -> object:
-    return f"{value:.5g}" if isinstance(value, float) else value
-
-
-def _abundances(sample: SampleCalls, counted: list[int]) -> dict[int, tuple[float, float, float]]:
-    """Shares of genome copies, with 95% intervals from seeded draws."""
-    if not counted:
-        return {}
-    depths = np.array([sample.calls[index].depth for index in counted])
-    covariance = np.array(sample.log_covariance)[np.ix_(counted, counted)]
-    draws = depths * np.exp(np.random.default_rng(0).multivariate_normal(0 * depths, covariance, _DRAWS))
-    low, high = np.quantile(draws / draws.sum(axis=1, keepdims=True), [0.025, 0.975], axis=0).tolist()
-    return dict(zip(counted, zip((depths / depths.sum()).tolist(), low, high, strict=True), strict=True))
-
-
-def _findings(sample: SampleCalls, expected: list[float] | None) -> list[Finding]:
-    shared = {
-        "sample": sample.sample,
-        "sample_reads": sample.reads,
-        "unmatched_fraction": sample.unmatched_reads / sample.reads if sample.reads else None,
-        "detection_depth": sample.detection_depth,
-    }
-    own = [
-        chance_of_own_reads(call.reads, sample.log_covariance[index][index], expected[index] if expected else 0)
-        for index, call in enumerate(sample.calls)
+        for genome, reads, identity in map(astuple, sample.resemblances)
     ]
-    abundances = _abundances(sample, [index for index, chance in enumerate(own) if chance >= SURE])
-    findings = []
-    for index, call in enumerate(sample.calls):
-        abundance, low, high = abundances.get(index, (None, None, None))
-        findings.append(
-            Finding(
-                strain="|".join(call.genomes),
-                status=call.status if index in abundances else CARRYOVER,
-                probability=call.probability * own[index] if index in abundances else 1 - own[index],
-                abundance=abundance,
-                abundance_low=low,
-                abundance_high=high,
-                reads=round(call.reads),
-                fraction_of_reads=call.reads / sample.reads,
-                depth=call.depth,
-                snp_distance=round(call.snp_distance),
-                snp_distance_high=int(np.ceil(call.snp_distance_high)),
-                breadth=call.breadth,
-                runner_up=call.runner_up,
-                separating_reads=call.separating_reads,
-                separating_sites=call.separating_sites,
-                expected_carryover_reads=expected[index] if expected else None,
-                **shared,  # type: ignore[arg-type]
-            )
-        )
-    findings.sort(key=lambda finding: -finding.reads)
-    return findings or [Finding(strain=None, status=NO_FINDING, **shared)]  # type: ignore[arg-type]
+    return sorted(rows + related, key=lambda row: (row.status == RELATED, -row.reads)) or [blank], verdict
 
 
 def conclude(
-    samples: Sequence[SampleCalls], model: Model, leak: LeakModel | None = None, warnings: Sequence[str] = ()
+    samples: Sequence[SampleCalls],
+    model: Model,
+    leak: LeakModel | None = None,
+    warnings: Sequence[str] = (),
+    blanks: Collection[str] = (),
 ) -> StrainsResult:
-    """Findings from the calls of samples; with a `leak`, of samples that were pooled."""
-    expected = expected_carryover(samples, leak) if leak else {}
-    findings = [finding for sample in samples for finding in _findings(sample, expected.get(sample.sample))]
-    return StrainsResult(findings, [*warnings_of(samples), *warnings], model.kind, model.error_profile)
+    """From the calls of samples; with a `leak`, of samples that were pooled."""
+    run = Run(samples, leak)
+    concluded = [_conclude_sample(sample, run, sample.sample in blanks) for sample in samples]
+    findings, verdicts = [row for rows, _ in concluded for row in rows], [verdict for _, verdict in concluded]
+    return StrainsResult(findings, verdicts, [*warnings_of(samples), *warnings], model.kind, model.error_profile)

@@ -19,7 +19,7 @@ from readwhence.engine.cpus import usable_cpus
 from readwhence.errors import InputError
 from readwhence.formats.sheets import read_sheet
 from readwhence.formats.staging import PathName, staged_folder
-from readwhence.pipeline import result_names
+from readwhence.jobs.strains import result_names
 from readwhence.report.summaries import READS_FOLDER, read_summary
 from readwhence.strains.results import SUMMARY_NAME, Finding
 from readwhence.workflow.plan import LAUNCH, PLAN, RESULTS, Plan
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 WORK_FOLDER = "unfinished"
 # All that the launch, the Snakefile's jobs and Snakemake itself put in the work folder.
 _WORK_SUBFOLDERS = (".snakemake", "logs", "surveys", "parts", "tallies", "calls", RESULTS)
-_WORK_FILES = ("pool.stamp", "references.stamp", "samples.json", "error_model.json", LAUNCH, PLAN)
+_WORK_FILES = ("pool.stamp", "references.stamp", "samples.json", "error_models.json", LAUNCH, PLAN)
 _HERE = Path(__file__).parent
 
 
@@ -39,17 +39,17 @@ def run_workflow(
     """`options` go to Snakemake. The work folder stays until the results are in place."""
     if not find_spec("snakemake"):
         raise InputError("the workflow needs Snakemake", "Install it with: pip install 'readwhence[workflow]'")
-    calling, output = plan.calling(threads), Path(plan.output)
-    inputs = [*plan.settings.inputs, *calling.inputs]
+    caller, output = plan.caller(threads), Path(plan.output)
+    inputs = [*plan.settings.inputs, *caller.inputs]
     for path in inputs:
         if not Path(path).is_file():
             raise InputError("jobs cannot share a pipe", "Give the workflow files, or use `run`.", file=path)
     samples, work = len(read_sheet(plan.settings.sheet).samples), output / WORK_FOLDER
-    names = result_names(evidence=plan.evidence, is_pool=True)
+    names = result_names(evidence=plan.options.evidence, is_pool=True)
     with staged_folder(output, "run", names, force=force, inputs=inputs) as folder:
         _write_plan(plan, work, force)
         _stamp(work / "pool.stamp", plan.settings.inputs)
-        _stamp(work / "references.stamp", calling.inputs)
+        _stamp(work / "references.stamp", caller.inputs)
         launch = {
             "command": sys.argv,
             "python": sys.executable,

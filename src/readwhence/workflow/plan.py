@@ -8,7 +8,7 @@ from typing import Any
 from readwhence.demux import DemuxSettings, FileSet
 from readwhence.formats.staging import PathName
 from readwhence.index.database import open_database
-from readwhence.pipeline import Calling
+from readwhence.jobs.calling import Caller, CallingOptions
 
 # In the work folder. The Snakefile names them too.
 PLAN, LAUNCH, RESULTS = Path("plan.json"), Path("launch.json"), Path("results")
@@ -27,13 +27,10 @@ class Plan:
     settings: DemuxSettings
     db: PathName
     output: PathName
-    model: PathName | None
-    kind: str
-    novel_distance: float
-    evidence: bool
+    options: CallingOptions
 
-    def calling(self, threads: int | None) -> Calling:
-        return Calling(open_database(self.db, threads), self.model, self.kind, self.novel_distance, self.evidence)
+    def caller(self, threads: int | None) -> Caller:
+        return Caller(open_database(self.db, threads), self.options)
 
     def to_text(self) -> str:
         return json.dumps(asdict(self, dict_factory=_with_absolute_paths), indent=1)
@@ -41,5 +38,6 @@ class Plan:
     @classmethod
     def from_text(cls, text: str) -> "Plan":
         content = json.loads(text)
-        settings = content.pop("settings")
-        return cls(DemuxSettings(**settings | {"files": [FileSet(**files) for files in settings["files"]]}), **content)
+        file_sets = [FileSet(**files) for files in content["settings"]["files"]]
+        settings = DemuxSettings(**content["settings"] | {"files": file_sets})
+        return cls(settings, content["db"], content["output"], CallingOptions(**content["options"]))

@@ -4,7 +4,6 @@ import json
 import shutil
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,16 +14,18 @@ from readwhence import demux
 from readwhence.demux.survey import Survey
 from readwhence.demux_job import write_for_other_tools
 from readwhence.engine.workers import Workers
-from readwhence.hmm.model_file import load_model, model_text
-from readwhence.pipeline import caller_for_all, demultiplexed_samples, write_results
+from readwhence.formats.read_kinds import ReadKind
+from readwhence.formats.samples import Sample
+from readwhence.hmm.model_file import model_from_json, model_text
+from readwhence.jobs.calling import Caller
+from readwhence.jobs.strains import demultiplexed_samples, write_results
 from readwhence.report.summaries import READS_FOLDER
-from readwhence.strains.caller import FileSets
 from readwhence.strains.calls import SampleCalls
 from readwhence.strains.details import FOLDER_NAME as EVIDENCE_FOLDER
 from readwhence.strains.results import conclude
 from readwhence.workflow.plan import LAUNCH, PLAN, RESULTS, Plan
 
-_ERROR_MODEL, _SAMPLES = Path("error_model.json"), Path("samples.json")
+_ERROR_MODELS, _SAMPLES = Path("error_models.json"), Path("samples.json")
 _READS = RESULTS / READS_FOLDER
 
 
@@ -42,8 +43,8 @@ class Steps:
         sys.argv = json.loads(LAUNCH.read_text())["command"]  # results record the user's command, not the job's
 
     @cached_property
-    def _samples(self) -> dict[str, FileSets]:
-        return json.loads(_SAMPLES.read_text())
+    def _samples(self) -> list[Sample]:
+        return [Sample(*each) for each in json.loads(_SAMPLES.read_text())]
 
     def _of_each_file_set(self, folder: str) -> Iterator[Any]:
         return (json.loads(Path(f"{folder}/{number}.json").read_text()) for number in range(len(self._settings.files)))
@@ -80,20 +81,28 @@ class Steps:
         _SAMPLES.write_text(json.dumps(demultiplexed_samples(demuxed, _READS), default=str))
 
     def train(self) -> None:
-        caller = caller_for_all(self._plan.calling(self._workers.threads), self._samples, self._workers)
-        _ERROR_MODEL.write_text(model_text(caller.model))
+        caller = self._plan.caller(self._workers.threads)
+        caller.learn(self._samples, self._workers)
+        _ERROR_MODELS.write_text(
+            json.dumps([(kind, json.loads(model_text(each))) for kind, each in caller.models.items()])
+        )
+
+    def _trained_caller(self) -> Caller:
+        caller = self._plan.caller(self._workers.threads)
+        caller.models = {ReadKind(*kind): model_from_json(each) for kind, each in json.loads(_ERROR_MODELS.read_text())}
+        return caller
 
     def call(self, number: int) -> None:
-        name, files = list(self._samples.items())[number]
-        details = RESULTS / EVIDENCE_FOLDER / name
+        sample, wants_evidence = self._samples[number], self._plan.options.evidence
+        details = RESULTS / EVIDENCE_FOLDER / sample.name
         shutil.rmtree(details, ignore_errors=True)
-        if self._plan.evidence:
+        if wants_evidence:
             details.parent.mkdir(exist_ok=True)
-        caller = replace(self._plan, model=_ERROR_MODEL).calling(self._workers.threads).caller()
-        calls = caller.call(name, files, self._workers, details if self._plan.evidence else None)
+        calls = self._trained_caller().call(sample, self._workers, details if wants_evidence else None)
         Path(f"calls/{number}.json").write_text(json.dumps(calls.to_json()))
 
     def conclude(self) -> None:
         texts = (Path(f"calls/{number}.json").read_text() for number in range(len(self._samples)))
         calls = [SampleCalls.from_json(json.loads(text)) for text in texts]
-        write_results(conclude(calls, load_model(_ERROR_MODEL), self._summarise().leak.into_samples), RESULTS)
+        result = conclude(calls, self._trained_caller().main_model, self._summarise().leak.into_samples)
+        write_results(result, RESULTS)

@@ -7,7 +7,8 @@ from readwhence.engine.workers import Workers
 from readwhence.formats.fasta import write_fasta
 from readwhence.formats.staging import PathName, staged_folder
 from readwhence.index.database import open_database
-from readwhence.pipeline import Calling, RunResult, result_names, run_pool_into
+from readwhence.jobs.calling import Caller, CallingOptions
+from readwhence.jobs.strains import RunResult, result_names, run_pool_into
 from readwhence.simulate.genomes import mutate, random_genome
 from readwhence.simulate.pools import simulate_pool
 
@@ -47,4 +48,6 @@ def run_demo(output: PathName, threads: int | None = None) -> RunResult:
             references.parent, mixtures, reads=_PAIRS, design="combinatorial", hopping=_HOPPING, threads=threads
         )
         settings = DemuxSettings(pool.sheet, [FileSet(**pool.files)])  # type: ignore[arg-type]
-        return run_pool_into(folder, Path(output), settings, Calling(open_database(references, threads)), workers)
+        return run_pool_into(
+            folder, Path(output), settings, Caller(open_database(references, threads), CallingOptions()), workers
+        )

@@ -10,7 +10,7 @@ _MOST_LIKELY_HOPPING_RATE = 0.1
 
 def rate_from_blanks(calls: Sequence[SampleCalls], blanks: Sequence[str]) -> tuple[float, list[str]]:
     """The hopping rate that explains the fullest blank, and any warning about it."""
-    matched = {sample.sample: sample.reads - sample.unmatched_reads for sample in calls}
+    matched = {sample.sample: (sample.reads - sample.unmatched_reads) * (not sample.is_assembly) for sample in calls}
     fullest = max(blanks, key=matched.__getitem__)
     # A blank with no call may still hold a few leaked reads.
     rate = len(calls) * (matched[fullest] + 3) / max(sum(matched.values()), 1)
@@ -29,7 +29,7 @@ def rate_from_blanks(calls: Sequence[SampleCalls], blanks: Sequence[str]) -> tup
 
 def leak_between(calls: Sequence[SampleCalls], hopping_rate: float) -> Leak:
     """Hopped reads go to samples by their size; a sample with few reads still has its share of the adapters."""
-    reads = {sample.sample: float(sample.reads) for sample in calls}
+    reads = {sample.sample: float(sample.reads) for sample in calls if not sample.is_assembly}
     total = sum(reads.values()) or 1
     return Leak(
         [Channel(reads, {name: hopping_rate * max(own / total, 1 / len(reads)) for name, own in reads.items()})], []

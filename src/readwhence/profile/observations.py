@@ -1,0 +1,212 @@
+"""What a batch of aligned reads shows, listed compactly on any thread, to be added to a profile in turn."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from readwhence.engine.arrays import Floats, Ints, Record
+from readwhence.engine.dna import N
+from readwhence.engine.jit import inline, kernel
+from readwhence.engine.memory import trailing_zeros
+from readwhence.engine.vectors import bits, load
+from readwhence.hmm.paths import DELETE, INSERT, MATCH, length_of, state_of
+from readwhence.mapping.chains import NONE
+from readwhence.mapping.hits import PRIMARY, length_of_read
+from readwhence.mapping.mapper import Placed
+from readwhence.mapping.pieces import LEAST_FIT
+from readwhence.mapping.reference import Strands, forward_span
+from readwhence.profile.coordinates import Coordinates
+from readwhence.profile.error_chances import SPECIES_BOUNDARY, ErrorChances
+
+# What a fragment is to a genome.
+CLOSE, DISTANT, TIED, CLAIMED = KINDS = range(4)
+"""Within the species boundary; beyond it; explained about as well by another species; explained better by one."""
+
+FRAGMENT = np.dtype(
+    [
+        ("genome", np.int32),
+        ("kind", np.int8),
+        ("is_likeliest", np.bool_),  # whether the fragment is counted among this genome's reads
+        ("strand", np.int8),
+        ("far_end", np.uint8),  # a hash of where it ends; with `start` and `strand`, the same for duplicates
+        ("start", np.int64),
+        ("end_span", np.int32),  # its spans, blocks and alleles each follow those of the fragment before
+        ("end_block", np.int32),
+        ("end_allele", np.int32),
+        ("mismatches", np.int32),
+    ]
+)
+STRETCH = np.dtype([("start", np.uint32), ("end", np.uint32), ("strand", np.uint8)], align=True)
+ALLELE = np.dtype(
+    [("position", np.uint32), ("change", np.uint8), ("strand", np.uint8), ("evidence", np.uint8)], align=True
+)
+TRANSITION_CHANGE = 2  # an allele's change is its base XOR the genome's, which is the same on both strands
+FRAGMENTS, SPANS, BLOCKS, ALLELES = range(4)  # items of Observations.sizes
+
+_UNIQUE_MAPQ = 20
+_CLAIMING = 15.0  # nats: two SNPs, since one may be an error that happens to match the other species
+_PLASMID_SIZE = 3  # a genome that many times smaller keeps the reads that it shares with a larger one
+_MOST_PILED_DIVERGENCE = 0.1
+_LEAST_ALIGNED = 80  # bases, or half the read: shorter matches come from any DNA
+_END_TRIMMED = 3
+_STEP, _SAMPLED_ONE_IN = 32, 32
+
+
+class Observations(NamedTuple):
+    fragments: Ints  # of FRAGMENT; one for each genome that a fragment aligns to
+    spans: Ints  # of STRETCH: whole alignments
+    blocks: Ints  # of STRETCH: their gapless parts that can show alleles
+    alleles: Ints  # of ALLELE: the mismatches in those blocks
+    sizes: Ints  # of those four; a list that outgrows its room is only counted
+    error_sums: Floats  # of sampled bases: their chances of a transition and of one transversion, and their number
+
+
+class _Scene(NamedTuple):
+    placed: Placed
+    strands: Strands
+    coordinates: Coordinates
+    errors: ErrorChances
+
+
+@inline
+def _add_stretch(stretches: Ints, sizes: Ints, which: int, start: int, end: int, strand: int) -> None:
+    if sizes[which] < len(stretches):
+        stretch = stretches[sizes[which]]
+        stretch.start, stretch.end, stretch.strand = start, end, strand
+    sizes[which] += 1
+
+
+@inline
+def _span_of(scene: _Scene, hit: Record) -> tuple[int, int, int]:
+    """A hit's start and end in the profile, and its strand."""
+    contig, start, end = forward_span(scene.strands, hit)
+    shift = scene.coordinates.contig_shifts[contig]
+    return start + shift, end + shift, int(contig != hit.strand)
+
+
+@inline
+def _showing_part(span: tuple[int, int], mate: tuple[int, int]) -> tuple[int, int]:
+    """Of a span, the part that its mate does not cover: where mates overlap, one molecule must count once."""
+    if span[0] < mate[0]:
+        return span[0], min(span[1], mate[0]) if mate[1] > mate[0] else span[1]
+    return max(span[0], mate[1]), span[1]
+
+
+@inline
+def _walk(scene: _Scene, hit: Record, showing: tuple[int, int], out: Observations) -> tuple[int, float]:
+    """List a hit's blocks and alleles within `showing`. Return its mismatches, and how many are likely to be true."""
+    reads, errors, genome = scene.placed.reads, scene.errors, scene.strands.bases
+    span_start, span_end, strand = _span_of(scene, hit)
+    # Offsets count along the read's own strand, from the hit's start.
+    first, last = showing[0] - span_start, showing[1] - span_start
+    if strand:
+        first, last = span_end - showing[1], span_end - showing[0]
+    row, offset, mismatches, true_mismatches = reads.bounds[hit.read, 0] + hit.first_row, 0, 0, 0.0
+    for number in range(hit.steps):
+        operation = scene.placed.hits.steps[hit.first_step + number]
+        state, length = state_of(operation), length_of(operation)
+        start = max(offset + (errors.trimmed if number else _END_TRIMMED), first)
+        end = min(offset + length - (errors.trimmed if number < hit.steps - 1 else _END_TRIMMED), last)
+        if state == MATCH and start < end:
+            low = span_end - end if strand else span_start + start
+            _add_stretch(out.blocks, out.sizes, BLOCKS, low, low + end - start, strand)
+            # Sampling by position favours no part of a read.
+            for at in range(start + (-hit.start - start) % _SAMPLED_ONE_IN, end, _SAMPLED_ONE_IN):
+                context = reads.contexts[row + at - offset]
+                out.error_sums[0] += errors.chances[0, context]
+                out.error_sums[1] += errors.chances[1, context]
+                out.error_sums[2] += 1
+        for chunk in range(0, length if state == MATCH else 0, _STEP):
+            bases, expected = load(reads.codes, row + chunk, _STEP), load(genome, hit.start + offset + chunk, _STEP)
+            differing = bits((bases != expected) & (bases | expected < N)) & (1 << min(length - chunk, _STEP)) - 1
+            while differing:
+                at, differing = chunk + trailing_zeros(differing), differing & (differing - 1)
+                change, context = reads.codes[row + at] ^ genome[hit.start + offset + at], reads.contexts[row + at]
+                kind = int(change != TRANSITION_CHANGE)
+                mismatches, true_mismatches = mismatches + 1, true_mismatches + errors.true_share[kind, context]
+                if start <= offset + at < end:
+                    if out.sizes[ALLELES] < len(out.alleles):
+                        allele = out.alleles[out.sizes[ALLELES]]
+                        allele.position = span_end - 1 - offset - at if strand else span_start + offset + at
+                        allele.change, allele.strand, allele.evidence = change, strand, errors.evidence[kind, context]
+                    out.sizes[ALLELES] += 1
+        row, offset = row + length * (state != DELETE), offset + length * (state != INSERT)
+    return mismatches, true_mismatches
+
+
+@inline
+def _standing(scene: _Scene, fragment: int, genome: int) -> tuple[int, bool]:
+    """Among the species: CLOSE for now if the fragment is this one's alone, or TIED or CLAIMED; and if it leads."""
+    fits, copies = scene.placed.verdicts.fits[fragment], scene.placed.verdicts.copies[fragment]
+    lengths, own = scene.coordinates.genome_lengths, fits[genome] - copies[genome]
+    kind, is_likeliest = CLOSE, True
+    for other in range(len(fits)):
+        if other == genome or fits[other] < LEAST_FIT:
+            continue
+        lead = own - (fits[other] - copies[other])
+        if lead < -_CLAIMING:
+            return CLAIMED, False
+        if lead < _CLAIMING and lengths[other] < _PLASMID_SIZE * lengths[genome]:
+            is_ahead = lead > 0 or (lead == 0 and genome < other)
+            kind, is_likeliest = TIED, is_likeliest and is_ahead and lengths[genome] < _PLASMID_SIZE * lengths[other]
+    return kind, is_likeliest
+
+
+@inline
+def _observe_in_genome(scene: _Scene, fragment: int, genome: int, out: Observations) -> None:
+    placed = scene.placed
+    verdict, primaries = placed.verdicts.table[fragment], placed.verdicts.primaries[fragment]
+    kind, is_likeliest = _standing(scene, fragment, genome)
+    leading = placed.hits.table[primaries[0 if primaries[0, genome] != NONE else -1, genome]]
+    leading_start, leading_end, strand = _span_of(scene, leading)
+    first_block, first_allele = out.sizes[BLOCKS], out.sizes[ALLELES]
+    aligned, mismatches, true_mismatches, far_end = 0, 0, 0.0, 0
+    for hit in placed.hits.table[verdict.first_hit : verdict.end_hit]:
+        if hit.role < PRIMARY or hit.genome != genome:
+            continue
+        start, end, _ = _span_of(scene, hit)
+        _add_stretch(out.spans, out.sizes, SPANS, start, end, strand)
+        aligned += end - start
+        far_end += hit.start if hit.read != leading.read else 0
+        if kind != CLAIMED:
+            showing = (start, end if hit.quality >= _UNIQUE_MAPQ else start)
+            if hit.read != leading.read:
+                showing = _showing_part(showing, (leading_start, leading_end))
+            found, true = _walk(scene, hit, showing, out)
+            mismatches, true_mismatches = mismatches + found, true_mismatches + true
+    is_mere_match = aligned < min(_LEAST_ALIGNED, length_of_read(placed.reads, leading.read) // 2)
+    if kind != CLAIMED and (is_mere_match or true_mismatches > SPECIES_BOUNDARY * aligned):
+        kind = DISTANT if is_likeliest else CLAIMED
+    if kind == CLAIMED or is_mere_match or true_mismatches > _MOST_PILED_DIVERGENCE * aligned:
+        out.sizes[BLOCKS], out.sizes[ALLELES] = first_block, first_allele
+    if out.sizes[FRAGMENTS] < len(out.fragments):
+        listed = out.fragments[out.sizes[FRAGMENTS]]
+        listed.genome, listed.kind, listed.is_likeliest, listed.mismatches = genome, kind, is_likeliest, mismatches
+        listed.start, listed.strand = leading_end - 1 if strand else leading_start, strand
+        listed.far_end = (far_end or leading.end) % 255 + 1
+        listed.end_span, listed.end_block, listed.end_allele = out.sizes[SPANS], out.sizes[BLOCKS], out.sizes[ALLELES]
+    out.sizes[FRAGMENTS] += 1
+
+
+@kernel
+def _observe(scene: _Scene, out: Observations) -> None:
+    verdicts = scene.placed.verdicts
+    for fragment in range(len(verdicts.table)):
+        for genome in range(verdicts.fits.shape[1]):
+            has_primary = max(verdicts.primaries[fragment, 0, genome], verdicts.primaries[fragment, -1, genome]) != NONE
+            if has_primary and verdicts.fits[fragment, genome] >= LEAST_FIT:
+                _observe_in_genome(scene, fragment, genome, out)
+
+
+def observe(placed: Placed, strands: Strands, coordinates: Coordinates, errors: ErrorChances) -> Observations:
+    hits = len(placed.hits.table)
+    blocks = int(placed.hits.table["steps"].sum()) // 2 + hits
+    alleles = len(placed.reads.codes) // 16
+    while True:
+        lists = np.empty(hits, FRAGMENT), np.empty(hits, STRETCH), np.empty(blocks, STRETCH), np.empty(alleles, ALLELE)
+        out = Observations(*lists, np.zeros(4, np.int64), np.zeros(3))
+        _observe(_Scene(placed, strands, coordinates, errors), out)
+        if out.sizes[ALLELES] <= alleles:
+            fragments, spans, piled, found = (each[:size] for each, size in zip(lists, out.sizes, strict=True))
+            return out._replace(fragments=fragments, spans=spans, blocks=piled, alleles=found)
+        alleles = out.sizes[ALLELES]

@@ -1,0 +1,116 @@
+"""From a sample's profile to its calls, species by species."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from readwhence.engine.arrays import Floats
+from readwhence.index.database import Database
+from readwhence.profile.profile import MISMATCHES, MOLECULES, READ_BASES, READS, Profile
+from readwhence.strains.calls import AMBIGUOUS, NOVEL, PRESENT, SURE, Call, Resemblance
+from readwhence.strains.coverage import LEAST_READS, Windows
+from readwhence.strains.detection import detection_limit
+from readwhence.strains.distance import Distance, measure_distance
+from readwhence.strains.markers import alleles_of
+from readwhence.strains.mixture import find_strains
+from readwhence.strains.nearest import Naming, Nearest
+from readwhence.strains.separation import SeparatingSites, separating_sites
+from readwhence.strains.species import Species
+from readwhence.strains.strain import AlleleEvidence, Strain
+
+SPECIES_IDENTITY = 95.0
+
+_LEAST_RELATED = 0.01  # of a sample's reads, for a resemblance to be listed
+_PLAUSIBLE = 0.999  # the probability that the references of an ambiguous call hold between them
+_UNEVEN_COVERAGE = 0.02  # the deviation of a log depth that no number of reads removes
+_UNSEEN_ABSENCE = 0.1  # and that of a thin strain, which may lack part of its reference unnoticed
+
+
+class Fitted(NamedTuple):
+    calls: list[Call]
+    separations: list[SeparatingSites | None]  # beside the calls
+    resemblances: list[Resemblance]
+
+
+class Fitting(NamedTuple):
+    database: Database
+    novel_distance: float
+    with_alleles: bool  # whether other samples will be searched for this one's strains
+
+    def fit(self, profile: Profile, chosen: Sequence[int], reads: int) -> Fitted:
+        """`chosen` are the database's numbers of the profile's genomes, and `reads` all of the sample's."""
+        fitted, totals = Fitted([], [], []), profile.arrays.totals
+        for number in np.flatnonzero(totals[:, MOLECULES] >= LEAST_READS).tolist():
+            genome = self.database.checked(chosen[number])
+            windows = Windows(profile.arrays.coverage[profile.coordinates.pages_of(number)], totals[number], genome)
+            coverage, found = windows.shown(), []
+            if coverage and coverage.probability >= SURE:
+                species = Species(self.database, chosen[number], profile, number, coverage)
+                found = list(self._calls(species, windows.span))
+            fitted.calls.extend(call for call, _ in found)
+            fitted.separations.extend(sites for _, sites in found)
+            if not found and (coverage or windows.resembles()) and totals[number, READS] >= _LEAST_RELATED * reads:
+                divergence = totals[number, MISMATCHES] / totals[number, READ_BASES] - profile.error_chances @ [1, 2]
+                identity = 100 * (1 - max(float(divergence), 0.0))
+                fitted.resemblances.append(Resemblance(genome.name, int(totals[number, READS]), identity))
+        return fitted
+
+    def _calls(self, species: Species, span: float) -> Iterator[tuple[Call, SeparatingSites | None]]:
+        strains, names = find_strains(species, span)
+        distances = [measure_distance(species, strains, number) for number in range(len(strains))]
+        # Noisy reads can seem close through a model that took their SNPs for errors. Overlapping reads show better.
+        if all(distance.identity < SPECIES_IDENTITY for distance in distances):
+            return
+        limit = detection_limit(species) if len(strains) == 1 else None
+        alleles = alleles_of(species, strains, distances) if self.with_alleles else [None] * len(strains)
+        for number, (nearest, distance) in enumerate(zip(names, distances, strict=True)):
+            call, sites = self._call(species, strains, number, nearest, distance)
+            yield replace(call, detection_limit=limit, alleles=alleles[number]), sites
+
+    def _call(
+        self, species: Species, strains: Sequence[Strain], number: int, nearest: Nearest, distance: Distance
+    ) -> tuple[Call, SeparatingSites | None]:
+        coverage, share, genomes = species.coverage, strains[number].share, self.database.genomes
+        named = _plausible(nearest.probabilities)
+        status, probability = AMBIGUOUS if named > 1 else PRESENT, float(nearest.probabilities[:named].sum())
+        if (chance := distance.chance_over(self.novel_distance)) >= SURE:
+            status, probability, named = NOVEL, chance, 1
+        runner_up = nearest.references[named] if named < len(nearest.references) else None
+        naming = Naming(species, AlleleEvidence(species, strains, number))
+        sites = separating_sites(species, naming, nearest.references[0], runner_up) if runner_up else None
+        may_lack_parts = distance.high > 10 * self.novel_distance and coverage.depth < 2
+        deviations = 1 / math.sqrt(coverage.molecules), _UNEVEN_COVERAGE, _UNSEEN_ABSENCE * may_lack_parts
+        # Of what all the species' reads cover, a minor strain has its share.
+        reach = species.covered.sum() / max(np.count_nonzero(species.sites.mask), 1) * coverage.is_present.mean()
+        call = Call(
+            genomes=[genomes[reference.genome].name for reference in nearest.references[:named]],
+            status=status,
+            probability=probability * coverage.probability,
+            species=self.database.species_of(nearest.references[0].genome),
+            genome_length=species.chosen.known_length,
+            reads=coverage.reads * share.estimate,
+            share=share,
+            species_depth=coverage.depth,
+            depth_deviation=math.hypot(*deviations),
+            breadth=float(reach * math.expm1(-coverage.depth * share.estimate) / math.expm1(-coverage.depth)),
+            snp_distance=distance.snps,
+            snp_distance_high=distance.high,
+            clustered_snps=distance.clustered,
+            identity=None if math.isnan(distance.identity) else distance.identity,
+            runner_up=genomes[runner_up.genome].name if runner_up else None,
+            separating_reads=int(sites.reads.sum()) if sites else None,
+            separating_sites=len(sites.positions) if sites else None,
+            detection_limit=None,
+        )
+        return call, sites
+
+
+def _plausible(probabilities: Floats) -> int:
+    """How many references to name: the likeliest if it is sure, or else nearly all that it may be, with equals."""
+    if probabilities[0] >= SURE:
+        return 1
+    least = probabilities[min(int(np.searchsorted(np.cumsum(probabilities), _PLAUSIBLE)), len(probabilities) - 1)]
+    return int(np.count_nonzero(probabilities >= least))
