@@ -54,6 +54,13 @@ def test_damage_or_a_cut_anywhere_in_a_later_stream_loses_nothing_in_silence(tmp
     assert content(path, first + PARTS[1]) is None
 
 
+@pytest.mark.parametrize("suffix", COMPRESSORS)
+def test_the_content_decides_and_not_the_name(tmp_path, suffix):
+    skippable_frame = b"\x50\x2a\x4d\x18\x04\0\0\0size"
+    forms = [WHOLE, skippable_frame + zstd.compress(WHOLE), *(compress(WHOLE) for compress in COMPRESSORS.values())]
+    assert {content(tmp_path / f"reads.{suffix}", form) for form in forms} == {WHOLE}
+
+
 @pytest.mark.parametrize("zeros", [4, 8, 200_000])
 def test_xz_padding_is_read_through(tmp_path, zeros):
     assert content(tmp_path / "reads.xz", b"".join(lzma.compress(part) + bytes(zeros) for part in PARTS)) == WHOLE

@@ -20,7 +20,8 @@ else:
 # What damaged data raises; data that is cut short raises EOFError.
 DECOMPRESSION_ERRORS: tuple[Any, ...] = (OSError, zlib.error, isal_zlib.error, lzma.LZMAError, ZstdError)
 
-_XZ_MAGIC, _BZIP2_MAGIC = b"\xfd7zXZ\0", b"BZh"
+_XZ_MAGIC, _BZIP2_MAGIC, _GZIP_MAGIC, _ZSTD_MAGIC = b"\xfd7zXZ\0", b"BZh", b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+_ZSTD_SKIPPABLE_MAGIC = b"\x2a\x4d\x18"  # after one byte that varies; pzstd starts its files with such a frame
 _XZ_PADDING_UNIT = 4  # zero bytes may follow an xz stream, in multiples of this
 _READ_BYTES = 1 << 16
 
@@ -69,11 +70,15 @@ class _ConcatenatedStreams(io.RawIOBase):
 
 
 def decompressed(file: io.BufferedReader) -> BinaryIO:
-    """The content of a file, compressed or not. The caller closes `file`."""
+    """The content of a file, compressed or not, whatever its name says. The caller closes `file`."""
     start = file.peek(len(_XZ_MAGIC))
     if start.startswith(_XZ_MAGIC):
         new_decompressor = partial(lzma.LZMADecompressor, lzma.FORMAT_XZ)
         return io.BufferedReader(_ConcatenatedStreams(file, new_decompressor, allows_padding=True))
     if start.startswith(_BZIP2_MAGIC):
         return io.BufferedReader(_ConcatenatedStreams(file, bz2.BZ2Decompressor, allows_padding=False))
-    return cast(BinaryIO, xopen(file, "rb", threads=0))
+    if start.startswith(_GZIP_MAGIC):
+        return cast(BinaryIO, xopen(file, "rb", threads=0, format="gz"))
+    if start.startswith(_ZSTD_MAGIC) or start[1:].startswith(_ZSTD_SKIPPABLE_MAGIC):
+        return cast(BinaryIO, xopen(file, "rb", threads=0, format="zst"))
+    return file
