@@ -54,7 +54,7 @@ def random_pool(random):
     return samples, neighbours, {"poor": poor, "error": error}
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(40), 1008])  # in the last, a small sample starts late beside a large neighbour
 def test_neighbours_stay_out_and_samples_keep_their_exact_reads(tmp_path, short_look_ahead, seed):
     random = np.random.default_rng(seed)
     samples, neighbours, errors = random_pool(random)
@@ -75,6 +75,16 @@ def test_a_shifted_neighbour_is_left_out_and_named(tmp_path, random):
     assert pool.holds(samples)
     assert pool.result.unlisted[0].cause == "an unlisted library that looks like s0, shifted by one base"
     assert pool.warns("not in the sheet", f"s0 ({neighbour.i7})")
+
+
+def test_only_a_notable_neighbour_is_named_even_if_some_of_its_cycles_are_unknown(tmp_path, random):
+    long, short = samples_of(random, 3, 8000, is_dual=False), samples_of(random, 2, 8000, 6, is_dual=False)
+    short = [each._replace(name=f"short{number}") for number, each in enumerate(short)]
+    neighbours = [Library("n", changed(each.i7, 2), "", reads) for each, reads in zip(short, (50, 500), strict=True)]
+    padded = [each._replace(i7=each.i7 + "NN") for each in short + neighbours]
+    pool = sort_pool(tmp_path, long + short, write_reads(tmp_path / "a", long + padded, random))
+    assert pool.files["Undetermined"] == {"n": 550}
+    assert pool.warns("not in the sheet", "short1") and not pool.warns("not in the sheet", "short0")
 
 
 def test_shifted_neighbours_of_several_samples_are_no_shift_of_the_run(tmp_path, random):

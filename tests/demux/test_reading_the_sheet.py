@@ -1,5 +1,6 @@
 """When the reads may change how the sheet is read, and what of the sheet is applied."""
 
+import json
 import os
 import threading
 
@@ -8,7 +9,10 @@ import pytest
 from demux.mixtures import Library, changed, samples_of, sort_pool, turned, write_reads
 from demux.pools import SHEET, Pool, counts, read_bam, read_fastq, summary
 
-from readwhence import FileSet, InputError
+from readwhence import DemuxSettings, FileSet, InputError
+from readwhence.demux import survey_file_set
+from readwhence.demux.survey import Survey
+from readwhence.engine.workers import Workers
 
 
 @pytest.fixture
@@ -71,6 +75,40 @@ def test_each_file_set_has_its_own_orientation(tmp_path, random):
     pool = sort_pool(tmp_path, samples, *runs)
     assert pool.holds([each._replace(reads=100) for each in samples])
     assert pool.warns("b_I1.fq: The reads hold the reverse complement")
+
+
+def test_file_sets_of_one_sample_each_show_an_orientation_together(tmp_path, random):
+    samples = samples_of(random, 3, 40)
+    file_sets = [write_reads(tmp_path / each.name, with_i5_turned([each]), random) for each in samples]
+    assert sort_pool(tmp_path, samples, *file_sets).holds(samples)
+    assert sort_pool(tmp_path, samples, *file_sets, as_written=True).result.assigned == 0
+    one_barcode = [write_reads(tmp_path / name, with_i5_turned(samples[:1]), random) for name in "ab"]
+    assert sort_pool(tmp_path, samples, *one_barcode).result.assigned == 0
+
+
+def test_a_lone_library_is_not_turned_against_the_other_file_sets(tmp_path, random):
+    samples = samples_of(random, 3, 40)
+    foreign = write_reads(tmp_path / "b", with_i5_turned([samples[0]._replace(name="n")]), random)
+    assert sort_pool(tmp_path, samples, write_reads(tmp_path / "a", samples, random), foreign).holds(samples)
+
+
+def test_a_survey_survives_the_workflows_json(tmp_path, random):
+    samples = samples_of(random, 3, 40)
+    files = write_reads(tmp_path / "a", with_i5_turned(samples[:1]), random)
+    sort_pool(tmp_path, samples, files)
+    with Workers(1) as workers:
+        survey = survey_file_set(DemuxSettings(tmp_path / "sheet.csv", [files, files]), 0, workers)
+    restored = Survey.from_json(json.loads(json.dumps(survey.to_json())))
+    assert survey.if_confirmed and restored == survey
+
+
+def test_a_file_set_without_any_inline_barcode_follows_the_others(tmp_path, random):
+    samples = samples_of(random, 3, 40, is_dual=False)
+    sets = {"a": [each._replace(i7=each.i7 + "N" * 20) for each in samples], "b": [Library("junk", "N" * 28, "", 5)]}
+    good, junk = (FileSet(write_reads(tmp_path / name, libraries, random).r1) for name, libraries in sets.items())
+    assert sort_pool(tmp_path, samples, good, junk).holds(samples)
+    with pytest.raises(InputError, match="found no index"):
+        sort_pool(tmp_path, samples, junk, junk)
 
 
 def test_projects_may_lie_at_different_ends_of_an_index_read(tmp_path, random):
@@ -184,6 +222,27 @@ def test_lanes_that_cannot_be_applied_stop_the_run(cli, pool):
     pool.demux(cli, *pool.files("r1", "i1"))
     assert counts(pool.out) == {"a": 100, "b": 100}
     assert "give no lane" in summary(pool.out)["warnings"][0]
+
+
+def test_a_lane_needs_only_the_index_cycles_of_its_own_samples(cli, tmp_path):
+    rows = ["1,a,ACGTACGTAA,TTGCAAGC", "1,b,ACGTACGTAA,CATGTCAG", "2,c,GGATCC,"]
+    (sheet := tmp_path / "sheet.csv").write_text("\n".join(["Lane,Sample_ID,index,index2", *rows]))
+    options = []
+    for lane, index in ((1, "ACGTACGTAA+TTGCAAGC"), (2, "GGATCC")):
+        (path := tmp_path / f"{lane}.fq").write_text(f"@M:1:FC:{lane}:1:1:1 1:N:0:{index}\nACGT\n+\nFFFF\n" * 20)
+        options += ["--r1", path]
+    cli("demux", "--sheet", sheet, *options, "-o", out := tmp_path / "out")
+    assert counts(out) == {"a": 20, "b": 0, "c": 20}
+    assert summary(out)["samples"][0]["barcodes"] == "ACGTACGTAA+TTGCAAGC"
+    assert not any("The reads hold" in warning for warning in summary(out)["warnings"])
+
+
+def test_a_barcode_of_another_lane_is_not_called_unlisted(cli, pool):
+    pool.names = [f"M:1:FC:2:1101:{number}:1" for number in range(300)]
+    pool.sheet.write_text("Lane,Sample_ID,index\n1,a,ACGTACGT\n2,b,GGATCCTA\n")
+    pool.demux(cli, *pool.files("r1", "i1"))
+    warnings = " ".join(summary(pool.out)["warnings"])
+    assert "the barcode of a, but in another lane" in warnings and "Libraries that" not in warnings
 
 
 def test_an_i5_that_cannot_be_applied_stops_the_run(cli, pool):

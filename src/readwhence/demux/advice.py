@@ -1,13 +1,11 @@
 """What in a result needs a person's attention, in plain words."""
 
 import itertools
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from readwhence.demux.causes import Causes
-from readwhence.demux.layout import UNKNOWN, Barcodes
 from readwhence.demux.result import DemuxResult, UnlistedBarcode
 from readwhence.demux.tally import Tally
 from readwhence.errors import some_of
@@ -16,7 +14,7 @@ from readwhence.formats.sheets import SheetRow
 _NOTABLE = 0.01  # of a sample's reads
 
 
-def find_warnings(result: DemuxResult, tally: Tally, left_out: Counter[Barcodes], causes: Causes) -> list[str]:
+def find_warnings(result: DemuxResult, tally: Tally, causes: Causes) -> list[str]:
     if not result.reads:
         return ["The input holds no reads."]
     warnings = []
@@ -34,7 +32,7 @@ def find_warnings(result: DemuxResult, tally: Tally, left_out: Counter[Barcodes]
         for barcode in result.unlisted[:5]
         if barcode.reads >= max(0.01 * result.reads, 10)
     ]
-    warnings += _neighbours(result, left_out, causes)
+    warnings += _neighbours(result, causes)
     if doubtful := [row.sample for row in result.samples if row.expected_misassigned > max(_NOTABLE * row.reads, 1)]:
         warnings.append(
             f"Over 1% of the reads of {some_of(doubtful)} are expected to be foreign reads that were miscalled "
@@ -71,21 +69,19 @@ def find_warnings(result: DemuxResult, tally: Tally, left_out: Counter[Barcodes]
     return warnings
 
 
-def _neighbours(result: DemuxResult, left_out: Counter[Barcodes], causes: Causes) -> Iterator[str]:
+def _neighbours(result: DemuxResult, causes: Causes) -> Iterator[str]:
     """Libraries that are notable beside the sample that they resemble."""
     reads_of = {row.sample: row.reads for row in result.samples}
     near: dict[str, list[str]] = {}
     for i7, i5 in causes.libraries:
         sample = causes.nearest_sample(i7, i5)
-        # Only the cycles of the sample's own barcode are known of such a library.
-        is_partial = UNKNOWN in i7 + i5 or (i7, i5) not in left_out
-        if sample and (is_partial or left_out[i7, i5] >= _NOTABLE * reads_of[sample]):
+        if sample and causes.reads_of_library(i7, i5) > _NOTABLE * reads_of[sample]:
             near.setdefault(sample, []).append("+".join(filter(None, (i7, i5))))
     if near:
         listed = some_of(f"{sample} ({some_of(libraries)})" for sample, libraries in near.items())
         yield (
             f"Libraries that are not in the sheet have barcodes near those of {listed}. "
-            "The other samples show that they are no miscalls, so their reads are in Undetermined."
+            "No other sample has such miscalls, so their reads are in Undetermined."
         )
 
 

@@ -1,10 +1,12 @@
 """In plain words, what index reads that went to no sample may be."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
+from readwhence.demux.layout import Barcodes
 from readwhence.demux.patterns import EXACT, WORST, mismatches
 from readwhence.demux.pool import Pool
 from readwhence.demux.tally import Tally
@@ -12,14 +14,21 @@ from readwhence.engine.arrays import Flags, Ints
 from readwhence.engine.dna import encode, reverse_complement
 
 _NEAR, _FAR = 2, 99  # mismatches
+_MOST_COMPARED = 2000  # of the index reads left out, with each library
 # What an index read holds where the library has no index: the adapter that lies there instead.
 _ADAPTERS = ("AGATCTCGGTGGTCGCCGTATCATT", "TCTTTCCCTACACGACGCTCTTCCG", "GTGTAGATCTCGGTGGTCGCCGTAT")
+
+
+def _holds(indices: Barcodes, library: Barcodes) -> bool:
+    """A library's unknown cycles are dots, which match any base."""
+    return all(map(re.match, library, indices))
 
 
 class Causes:
     """Compares index reads with the barcodes of all file sets."""
 
-    def __init__(self, tally: Tally) -> None:
+    def __init__(self, tally: Tally, left_out: Counter[Barcodes]) -> None:
+        self._commonest = left_out.most_common(_MOST_COMPARED)
         rows = tally.sheet_rows()
         widths = max(len(row.i7) for row in rows), max(len(row.i5) for row in rows)
         self._pool = Pool(rows, replace(tally.learned[0].layout, widths=widths))
@@ -65,12 +74,18 @@ class Causes:
         return "an unlisted library"
 
     def nearest_sample(self, i7: str, i5: str) -> str | None:
-        """The sample whose miscalls these index reads could pass for, if any."""
+        """The sample whose miscalls these index reads could pass for; none if the sheet has them in another lane."""
+        if (i7, i5) in self._pool.listed:
+            return None
         apart = self._distances(i7, i5, shifted=True).sum(axis=1)
         return self._pool.samples[self._owners[apart.argmin()]] if apart.min() <= _NEAR else None
 
+    def reads_of_library(self, i7: str, i5: str) -> int:
+        """Of those left out. Only some cycles of a library may be known, so its index reads may be many."""
+        return sum(reads for indices, reads in self._commonest if _holds(indices, (i7, i5)))
+
     def _is_library(self, i7: str, i5: str) -> bool:
-        return any(re.match(first, i7) and re.match(second, i5) for first, second in self.libraries)
+        return any(_holds((i7, i5), library) for library in self.libraries)
 
     def _distances(self, i7: str, i5: str, shifted: bool = False) -> Ints:
         """[pair, side]: the mismatches between two index reads and each pair of barcodes."""

@@ -91,6 +91,7 @@ class Census:
     def __init__(self, reads: IndexReads, widths: tuple[int, int]) -> None:
         self._reads, self._widths = reads, widths
         self.size = reads.size
+        self.lanes: list[int] = np.unique(reads.lanes).tolist()
         self._is_blank = 2 * (reads.bases == N).sum(axis=0) > reads.size
         self._counts: dict[tuple[int, str], SequenceCounts] = {}
         self._shape_of = str.maketrans("ACGT", "AAAA")

@@ -14,11 +14,12 @@ from readwhence.demux.outputs import Outputs, Routed
 from readwhence.demux.placements import Placement, possible_placements
 from readwhence.demux.pool import Pool
 from readwhence.demux.posterior import ASSIGNED, FATE, SAMPLE
+from readwhence.demux.reading import Reading
 from readwhence.demux.records import bam_records, fastq_records, group_names
 from readwhence.demux.settings import R1, DemuxSettings
 from readwhence.demux.source import Source
 from readwhence.demux.summary import written_reads
-from readwhence.demux.survey import Reading, Survey, survey
+from readwhence.demux.survey import Survey, survey
 from readwhence.demux.tally import Counting, Tally
 from readwhence.engine.arrays import Ints
 from readwhence.engine.text import Texts

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from readwhence.defaults import MIN_PROBABILITY
-from readwhence.demux.census import Reservoir
+from readwhence.demux.census import Reservoir, poisson_surprise
 from readwhence.demux.indices import IndexReads, joined
 from readwhence.demux.learning import refined, rough_model, with_libraries
 from readwhence.demux.model import Model
@@ -24,7 +24,7 @@ from readwhence.engine.workers import Workers
 
 _MOST_SEARCHES = 6  # for libraries in one set of reads; each may uncover those that larger ones hid
 _RELEARNED_FROM = 25_000  # of the latest clusters, and as many drawn from all before
-_ALARM = 5.0  # nats of evidence that some outcome has become four times as common as it was, rather than twice
+_ALARM = 5.0  # nats of evidence that some outcome has become more than twice as common as it was
 _SETTLING = 8  # a change may be brief, so the model is fitted once more when the input has grown by an eighth
 
 
@@ -96,10 +96,14 @@ class Learner:
         return np.concatenate(list(workers.map(call, parts)))
 
     def _is_stale(self, pool: Pool, calls: Ints) -> bool:
-        """Page's cumulative sum of log-likelihood ratios, for a Poisson count of each outcome."""
-        log_ratios = _outcomes(pool, calls) * np.log(2) - 2 * self._usual * len(calls)
-        self._evidence = np.maximum(self._evidence + log_ratios, 0)
-        if self._evidence.max() > _ALARM:
+        """Whether the Poisson count of some outcome is over twice what is usual.
+
+        A slow rise shows in Page's cumulative sum of log-likelihood ratios, and a steep one in this batch alone.
+        """
+        counts, tolerated = _outcomes(pool, calls), 2 * self._usual * len(calls)
+        self._evidence = np.maximum(self._evidence + counts * np.log(2) - tolerated, 0)
+        risen = counts > tolerated
+        if max([self._evidence.max(), *map(poisson_surprise, counts[risen], tolerated[risen])]) > _ALARM:
             self._next_fit = self._seen + max(self._seen // _SETTLING, 4 * _RELEARNED_FROM)
             return True
         if self._next_fit and self._seen >= self._next_fit:

@@ -82,7 +82,7 @@ class _Poll:
         self.in_favour = [n for n in self._movable if census.has_library(self._rows[n].lane, self._then[n])]
 
     def rows_to_turn(self) -> list[int]:
-        if not self.in_favour or not self._is_beyond_chance():
+        if not self.is_beyond_chance:
             return []
         if not self._against:
             is_whole_sheet = len({row.barcode for row in self._rows}) == 1
@@ -90,7 +90,10 @@ class _Poll:
             return list(range(len(self._rows))) if is_whole_sheet or has_two else []
         return self._rows_of_mixed_sheet() if self._changed_barcodes() > 1 else []
 
-    def _is_beyond_chance(self) -> bool:
+    @property
+    def is_beyond_chance(self) -> bool:
+        if not self.in_favour:
+            return False
         counts, _ = self._census.look_up(self._rows[self.in_favour[0]].lane, self._then[self.in_favour[0]])
         witnesses, tried = ({self._then[number] for number in rows} for rows in (self.in_favour, self._movable))
         return poisson_surprise(len(witnesses), len(tried) * counts.chance_of_library()) > _LEAST_SURPRISE
@@ -117,6 +120,13 @@ def _peculiar(barcodes: Sequence[Barcodes], others: Sequence[Barcodes]) -> Itera
     """The rows that have, in `barcodes`, an i7 or an i5 that no row has in `others`."""
     first, second = map(set, zip(*others, strict=True))
     return (number for number, (i7, i5) in enumerate(barcodes) if i7 not in first or i5 not in second)
+
+
+def suggested_orientation(placement: Placement, census: Census) -> Orientation | None:
+    """For reads that match no row as written: the orientation that some row speaks for, though too few to decide."""
+    now, has_reads = [as_read(row, AS_WRITTEN, placement) for row in placement.rows], [False] * len(placement.rows)
+    polls = (_Poll(placement, census, now, has_reads, other) for other in _other_orientations(placement))
+    return next((poll.orientation for poll in polls if poll.is_beyond_chance), None)
 
 
 def find_orientations(placement: Placement, census: Census) -> list[Orientation]:

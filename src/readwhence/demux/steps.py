@@ -7,16 +7,18 @@ survey the rest while they are written, and start again in the rare case that th
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import starmap
 from pathlib import Path
 
 from readwhence.demux.file_set import FileSetJob
 from readwhence.demux.layout import IN_FILES, UNKNOWN, Layout
 from readwhence.demux.outputs import Outputs
+from readwhence.demux.reading import Consensus, Reading
 from readwhence.demux.result import DemuxResult
 from readwhence.demux.settings import I1, I2, READ_NAMES, DemuxSettings, FileSet
 from readwhence.demux.source import Source
 from readwhence.demux.summary import file_names, summarise
-from readwhence.demux.survey import Reading, Survey, settle
+from readwhence.demux.survey import Survey
 from readwhence.demux.tally import Tally
 from readwhence.engine.workers import Workers
 from readwhence.errors import InputError, some_of
@@ -32,7 +34,7 @@ def demultiplex_into(
     """Write each sample's reads, and demux.json, to a folder that the caller stages. `sheet` saves reading it again."""
     sheet = sheet or read_sheet(settings.sheet)
     tally, guessed, surveys = _route_all(settings, sheet, None, folder, workers)
-    settled = settle(settings, sheet, surveys)
+    settled = list(starmap(Consensus(settings, sheet, surveys).reading, enumerate(surveys)))
     if changed := _changed_samples(guessed, settled):
         _check_can_start_again(settings, changed)
         log.info("Later reads show another reading of the sheet for %s. Starting again.", some_of(changed))
@@ -59,30 +61,32 @@ def route_file_set(
 ) -> Tally:
     """The second step, into a new folder. FASTQ files of the same name may then be concatenated."""
     sheet = read_sheet(settings.sheet)
-    readings = settle(settings, sheet, surveys)
-    _check_same_reads(readings[0].layout, readings[number].layout, settings.files[number])
+    consensus = Consensus(settings, sheet, surveys)
+    first, reading = (consensus.reading(each, surveys[each]) for each in (0, number))
+    _check_same_reads(first.layout, reading.layout, settings.files[number])
     with (
         Source(settings.files[number], settings.phred64) as source,
-        _outputs(settings, readings[0], folder, workers, source) as outputs,
+        _outputs(settings, first, folder, workers, source) as outputs,
     ):
-        return FileSetJob(settings, sheet, source).route(readings[number], outputs, workers)
+        return FileSetJob(settings, sheet, source).route(reading, outputs, workers)
 
 
 def _route_all(
     settings: DemuxSettings, sheet: Sheet, settled: Sequence[Reading] | None, folder: Path, workers: Workers
 ) -> tuple[Tally, list[Reading], list[Survey]]:
     """Also returns the readings used, which unless `settled` follow the first reads, and the surveys of all reads."""
-    tally, readings, surveys = Tally(), [], []
+    tally, readings, surveys, so_far = Tally(), [], [], Consensus(settings, sheet)
     with ExitStack() as writing:
         for number, files in enumerate(settings.files):
             with Source(files, settings.phred64) as source:
                 job = FileSetJob(settings, sheet, source)
-                readings.append(settled[number] if settled else settle(settings, sheet, [job.survey()])[0])
+                readings.append(settled[number] if settled else so_far.reading(number, job.survey()))
                 _check_same_reads(readings[0].layout, readings[number].layout, files)
                 if not number:
                     outputs = writing.enter_context(_outputs(settings, readings[0], folder, workers, source))
                 tally.add(job.route(readings[number], outputs, workers))
                 surveys.append(job.survey())
+                so_far.add(surveys[-1])
     return tally, readings, surveys
 
 

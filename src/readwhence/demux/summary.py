@@ -49,7 +49,7 @@ def summarise(settings: DemuxSettings, tally: Tally) -> DemuxResult:
         fates[fate] += reads
     for (_, i7, i5), reads in tally.undetermined.items():
         left_out[i7, i5] += reads
-    counts, causes = tally.lane_counts(), Causes(tally)
+    counts, causes = tally.lane_counts(), Causes(tally, left_out)
     hopping = estimate_hopping(counts, fates[HOPPED], settings.hopping_rate)
     leak = expected_leak(counts, tally, hopping.rate)
     result = DemuxResult(
@@ -68,7 +68,7 @@ def summarise(settings: DemuxSettings, tally: Tally) -> DemuxResult:
         lane_counts=[replace(count, i7=_bases(count.i7), i5=_bases(count.i5)) for count in counts],
         layout=_layout(tally.learned),
     )
-    result.warnings.extend(find_warnings(result, tally, left_out, causes))
+    result.warnings.extend(find_warnings(result, tally, causes))
     return result
 
 

@@ -29,7 +29,7 @@ from readwhence.demux.posterior import (
 )
 from readwhence.engine.arrays import Bytes, Ints
 from readwhence.engine.jit import kernel
-from readwhence.formats.sheets import MAX_LANE, SheetRow
+from readwhence.formats.sheets import ANY_LANE, MAX_LANE, SheetRow
 
 MOST_MISMATCHES = 3  # more are counted with these
 _LEAST_RIVAL_DOUBT = ONE // 100_000
@@ -69,7 +69,8 @@ class Tally:
     misassigned: Counter[tuple[str, str]] = field(default_factory=Counter)  # (from, to), in those units
     hopped: Counter[Barcodes] = field(default_factory=Counter)
     undetermined: Counter[tuple[int, str, str]] = field(default_factory=Counter)  # (lane, i7, i5)
-    rows: Counter[tuple[int, str, str, str]] = field(default_factory=Counter)  # (lane or none, sample, i7, i5)
+    # (lane or none, sample, i7, i5): the file sets that read the row so, and have reads in its lane
+    rows: Counter[tuple[int, str, str, str]] = field(default_factory=Counter)
     learned: list[Learned] = field(default_factory=list)
 
     def add(self, other: "Tally") -> None:
@@ -80,7 +81,13 @@ class Tally:
             bound_size(counts)
 
     def sheet_rows(self) -> list[SheetRow]:
-        return [SheetRow(sample, i7, i5, lane) for lane, sample, i7, i5 in self.rows]
+        """Each as it was read in its own lane, since other lanes may have fewer index cycles."""
+        met = {(lane, sample) for (lane, sample, _, _), file_sets in self.rows.items() if file_sets}
+        return [
+            SheetRow(sample, i7, i5, lane)
+            for (lane, sample, i7, i5), file_sets in self.rows.items()
+            if file_sets or (lane, sample) not in met
+        ]
 
     def to_json(self) -> dict[str, Any]:
         counts = {name: list(getattr(self, name).items()) for name in _COUNTS}
@@ -158,7 +165,9 @@ class Counting:
             tally.misassigned[samples[source], samples[target]] = doubt
         for (lane, letters), reads in self._undetermined.items():
             tally.undetermined[lane, letters[:split].decode(), letters[split:].decode()] = reads
-        tally.rows.update((row.lane, row.sample, row.i7, row.i5) for row in pool.rows)
+        for row in pool.rows:
+            is_met = row.lane == ANY_LANE or self._fates[row.lane].any()
+            tally.rows[row.lane, row.sample, row.i7, row.i5] = int(is_met)
         shifted = (1 - model.parameters.kinds[:, EXACT]).tolist()
         tally.learned.append(Learned(pool.layout, model.clusters, model.cycle_errors, shifted, pool.unlisted, warnings))
         return tally

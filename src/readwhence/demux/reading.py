@@ -1,0 +1,123 @@
+"""Deciding how a file set is demultiplexed, from its own survey and those of the others."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from readwhence.demux.layout import IN_FILES, INLINE, READ, UNKNOWN, Layout
+from readwhence.demux.orientation import Orientation
+from readwhence.demux.settings import I1, I2, READ_NAMES, DemuxSettings
+from readwhence.demux.survey import Survey, rows_in_lanes
+from readwhence.errors import InputError
+from readwhence.formats.read_structure import BARCODE, SKIP, TEMPLATE, Segment, cycles, format_structure
+from readwhence.formats.sheets import Sheet, SheetRow, barcode_clashes
+from readwhence.formats.tables import refuse
+
+
+class Reading(NamedTuple):
+    """How one file set is to be demultiplexed."""
+
+    layout: Layout
+    rows: list[SheetRow]
+    warnings: list[str]
+
+
+class Consensus:
+    """What the file sets show together. It decides what one of them has too few reads or samples to show alone."""
+
+    def __init__(self, settings: DemuxSettings, sheet: Sheet, surveys: Iterable[Survey] = ()) -> None:
+        self._settings, self._sheet = settings, sheet
+        self._lines_with_reads: set[int] = set()
+        self._witnesses = defaultdict[Orientation, set[str]](set)  # the sheet's barcodes that are read in each way
+        self._has_inline_barcodes = False
+        for surveyed in surveys:
+            self.add(surveyed)
+
+    def add(self, surveyed: Survey) -> None:
+        self._lines_with_reads |= _lines_with_reads(surveyed)
+        for orientation, barcode in self._witnesses_in(surveyed.if_confirmed or surveyed):
+            self._witnesses[orientation].add(barcode)
+        if surveyed.layout.source == INLINE and surveyed.is_plausible and any(surveyed.has_reads):
+            self._has_inline_barcodes = True
+
+    def reading(self, number: int, surveyed: Survey) -> Reading:
+        """That of the file set with this number and survey, which need not have been added."""
+        if surveyed.if_confirmed and self._confirms(surveyed.if_confirmed):
+            surveyed = surveyed.if_confirmed
+        if not surveyed.is_plausible and not self._has_inline_barcodes:
+            raise InputError(
+                "found no index in the read headers or tags, and no barcode of the sheet at the start of the reads",
+                "Give the index reads with --i1 and --i2, or say where the barcodes are with --r1-structure.",
+                file=self._settings.files[number].r1,
+            )
+        rows, mended = _mended(surveyed, self._lines_with_reads | _lines_with_reads(surveyed))
+        layout, rows = _narrowed(surveyed, rows)
+        clashes = barcode_clashes(rows_in_lanes(rows, surveyed.lanes))
+        refuse(self._sheet.path, [f"{clash}, as far as the reads go" for clash in clashes])
+        warnings = [*surveyed.warnings, *mended]
+        if ignored := self._sheet.settings.ignored:
+            warnings.append(f"These settings of the sheet were not applied to any sample: {', '.join(ignored)}.")
+        return Reading(layout, rows, [*warnings, *_unwritten_cycles(self._settings, self._sheet, layout)])
+
+    def _witnesses_in(self, surveyed: Survey) -> Iterator[tuple[Orientation, str]]:
+        for row, orientation, has_reads in zip(
+            self._sheet.rows, surveyed.orientations, surveyed.has_reads, strict=True
+        ):
+            if has_reads:
+                yield orientation, row.barcode
+
+    def _confirms(self, surveyed: Survey) -> bool:
+        """Whether another barcode is read in the same way, as it takes two to outvote the sheet."""
+        return any(self._witnesses[orientation] - {barcode} for orientation, barcode in self._witnesses_in(surveyed))
+
+
+def _lines_with_reads(surveyed: Survey) -> set[int]:
+    return {row.line for row, has_reads in zip(surveyed.rows, surveyed.has_reads, strict=True) if has_reads}
+
+
+def _mended(surveyed: Survey, lines_with_reads: set[int]) -> tuple[list[SheetRow], list[str]]:
+    """The rows without typos, and a warning for each. A row that has reads in any file set has none."""
+    rows, warnings = list(surveyed.rows), []
+    for number, (i7, i5) in surveyed.typos.items():
+        if (row := rows[number]).line not in lines_with_reads:
+            rows[number] = row._replace(i7=i7, i5=i5)
+            typed, meant = (each.barcode.replace(UNKNOWN, "") for each in (row, rows[number]))
+            warnings.append(
+                f"{row.sample} has no reads of {typed}, which is taken to be a typo for {meant}: its other index "
+                f"matches exactly, and is no other sample's. Check line {row.line} of the sheet."
+            )
+    return rows, warnings
+
+
+def _narrowed(surveyed: Survey, rows: list[SheetRow]) -> tuple[Layout, list[SheetRow]]:
+    """Leave out the cycles that are part of no row's barcode."""
+    layout = surveyed.layout
+    structures, starts, stops = list(layout.structures), [0, 0], [0, 0]
+    for side, barcodes in enumerate(([row.i7 for row in rows], [row.i5 for row in rows if row.i5])):
+        stops[side] = max(map(len, barcodes), default=0)
+        if barcodes and (read := layout.barcodes[side, READ]) in surveyed.whole_reads:
+            starts[side] = min(len(barcode) - len(barcode.lstrip(UNKNOWN)) for barcode in barcodes)
+            lengths = starts[side], stops[side] - starts[side], layout.widths[side] - stops[side]
+            segments = map(Segment, (SKIP, BARCODE, SKIP), lengths)
+            structures[read] = format_structure(tuple(segment for segment in segments if segment.length))
+    if any(starts):
+        rows = [row._replace(i7=row.i7[starts[0] :], i5=row.i5[starts[1] :]) for row in rows]
+    return replace(layout, structures=tuple(structures), widths=(stops[0] - starts[0], stops[1] - starts[1])), rows
+
+
+def _unwritten_cycles(settings: DemuxSettings, sheet: Sheet, layout: Layout) -> Iterator[str]:
+    """Only FASTQ keeps index reads whole: in files of their own, or in the headers."""
+    is_bam = settings.output_format == "bam"
+    for read in (I1, I2):
+        name, structure = READ_NAMES[read], layout.parsed[read]
+        has_template = any(segment.kind == TEMPLATE for segment in structure)
+        if has_template and (is_bam or (layout.source == IN_FILES and not settings.index_reads)):
+            remedy = f"Write FASTQ with its index reads, or skip those cycles with --{name.lower()}-structure."
+            raise InputError(f"{name} has template cycles, which would be in no output", remedy)
+        is_asked_for = settings.structures[read] or name in sheet.settings.override_cycles
+        if is_bam and cycles(structure, SKIP) and not is_asked_for:
+            yield (
+                f"{cycles(structure, SKIP)} cycles of {name} are no part of a barcode, and so are in no BAM file. "
+                f"If they are a UMI, say so with --{name.lower()}-structure."
+            )
