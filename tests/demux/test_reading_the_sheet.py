@@ -1,5 +1,6 @@
 """When the reads may change how the sheet is read, and what of the sheet is applied."""
 
+import gzip
 import json
 import os
 import threading
@@ -75,6 +76,12 @@ def test_each_file_set_has_its_own_orientation(tmp_path, random):
     pool = sort_pool(tmp_path, samples, *runs)
     assert pool.holds([each._replace(reads=100) for each in samples])
     assert pool.warns("b_I1.fq: The reads hold the reverse complement")
+
+
+def test_a_failed_cycle_does_not_hide_the_orientation(tmp_path, random):
+    samples = samples_of(random, 8, 300)
+    dark = [each._replace(i7=changed(each.i7, 0, "G"), i5=changed(each.i5, 5, "G")) for each in with_i5_turned(samples)]
+    assert sort_pool(tmp_path, samples, write_reads(tmp_path / "a", dark, random)).holds(samples)
 
 
 def test_file_sets_of_one_sample_each_show_an_orientation_together(tmp_path, random):
@@ -188,6 +195,25 @@ def test_a_pools_index_in_the_header_does_not_hide_inline_barcodes(cli, tmp_path
     pool.names = [f"{name} 1:N:0:{pool_index}" for name in pool.names]
     pool.demux(cli, *pool.files("r1"))
     assert pool.is_sorted(templates)
+
+
+@pytest.mark.parametrize("pool_index", ["TTTTCCCC", SHEET["a"][0]])
+def test_file_sets_of_one_sample_each_show_inline_barcodes_together(cli, tmp_path, pool_index):
+    rows = "".join(f"{name},{i7}\n" for name, (i7, _) in SHEET.items())
+    (sheet := tmp_path / "sheet.csv").write_text(f"sample,i7\n{rows}")
+    options = []
+    for name, (i7, _) in SHEET.items():
+        (path := tmp_path / f"{name}.fq").write_text(f"@read 1:N:0:{pool_index}\n{i7}CC\n+\n{'F' * 10}\n" * 20)
+        options += ["--r1", path]
+    cli("demux", "--sheet", sheet, *options, "-o", tmp_path / "out")
+    assert counts(tmp_path / "out") == dict.fromkeys(SHEET, 20)
+
+
+def test_a_read_too_short_for_its_structure_repeats_no_base(cli, tmp_path):
+    (sheet := tmp_path / "sheet.csv").write_text("sample,i7\na,ACGTACGT\n")
+    (reads := tmp_path / "reads.fq").write_text(f"@read\nACGTACGTAACCGT\n+\n{'F' * 14}\n" * 20)
+    cli("demux", "--sheet", sheet, "--r1", reads, "--r1-structure", "8B4T+S4T", "-o", tmp_path / "out")
+    assert gzip.decompress((tmp_path / "out/a_R1.fastq.gz").read_bytes()) == b"@read\nAACCGT\n+\nFFFFFF\n" * 20
 
 
 def test_an_amplicon_that_starts_like_one_barcode_is_not_that_sample(cli, tmp_path):

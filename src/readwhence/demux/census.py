@@ -2,18 +2,20 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from readwhence.demux.indices import IndexReads, joined, spelled
 from readwhence.demux.layout import UNKNOWN, Barcodes, Layout
 from readwhence.engine.arrays import Floats, Ints
-from readwhence.engine.dna import N
+from readwhence.engine.dna import N, encode
 from readwhence.formats.sheets import ANY_LANE
 
 _LEAST_SURPRISE = 7.0  # nats: a count that chance gives about once in a thousand barcodes
 _MOST_MISCALLED = 0.05  # of a barcode's reads, as any one other sequence
+_DARK_SHARE = 0.9
+_MOST_DARK_CYCLES = 0.25  # of all cycles; without more, too little of a barcode would be left
 
 
 class Reservoir:
@@ -47,6 +49,12 @@ def one_base_away(sequence: bytes) -> Iterator[bytes]:
     for at, own in enumerate(sequence):
         if own in b"ACGT":
             yield from (sequence[:at] + bytes([base]) + sequence[at + 1 :] for base in b"ACGT" if base != own)
+
+
+def dark_cycles(reads: IndexReads) -> list[int]:
+    """Those that are G in nearly all reads, as a two-colour instrument calls a cycle without signal."""
+    is_dark = (reads.bases == encode("G")).sum(axis=0) > _DARK_SHARE * reads.size
+    return np.flatnonzero(is_dark).tolist() if is_dark.mean() <= _MOST_DARK_CYCLES else []
 
 
 def poisson_surprise(count: float, expected: float) -> float:
@@ -86,13 +94,14 @@ class SequenceCounts:
 
 
 class Census:
-    """Counts of barcodes among index reads. Cycles that are N in most reads are not compared."""
+    """Counts of barcodes among index reads. Cycles that are N in most reads are not compared, nor `skipped`."""
 
-    def __init__(self, reads: IndexReads, widths: tuple[int, int]) -> None:
+    def __init__(self, reads: IndexReads, widths: tuple[int, int], skipped: Sequence[int] = ()) -> None:
         self._reads, self._widths = reads, widths
         self.size = reads.size
         self.lanes: list[int] = np.unique(reads.lanes).tolist()
         self._is_blank = 2 * (reads.bases == N).sum(axis=0) > reads.size
+        self._is_blank[list(skipped)] = True
         self._counts: dict[tuple[int, str], SequenceCounts] = {}
         self._shape_of = str.maketrans("ACGT", "AAAA")
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import compress, count
 from typing import NamedTuple
 
 from readwhence.demux.layout import IN_FILES, INLINE, READ, UNKNOWN, Layout
@@ -23,27 +24,36 @@ class Reading(NamedTuple):
     warnings: list[str]
 
 
+class _Way(NamedTuple):
+    """How a row's barcodes are read."""
+
+    is_inline: bool
+    orientation: Orientation
+
+
 class Consensus:
     """What the file sets show together. It decides what one of them has too few reads or samples to show alone."""
 
     def __init__(self, settings: DemuxSettings, sheet: Sheet, surveys: Iterable[Survey] = ()) -> None:
         self._settings, self._sheet = settings, sheet
         self._lines_with_reads: set[int] = set()
-        self._witnesses = defaultdict[Orientation, set[str]](set)  # the sheet's barcodes that are read in each way
+        self._witnesses = defaultdict[_Way, set[str]](set)  # the sheet's barcodes that are read in each way
         self._has_inline_barcodes = False
         for surveyed in surveys:
             self.add(surveyed)
 
     def add(self, surveyed: Survey) -> None:
         self._lines_with_reads |= _lines_with_reads(surveyed)
-        for orientation, barcode in self._witnesses_in(surveyed.if_confirmed or surveyed):
-            self._witnesses[orientation].add(barcode)
+        for each in filter(None, (surveyed, surveyed.if_confirmed)):
+            for way, barcode in self._witnesses_in(each):
+                self._witnesses[way].add(barcode)
         if surveyed.layout.source == INLINE and surveyed.is_plausible and any(surveyed.has_reads):
             self._has_inline_barcodes = True
 
     def reading(self, number: int, surveyed: Survey) -> Reading:
         """That of the file set with this number and survey, which need not have been added."""
-        if surveyed.if_confirmed and self._confirms(surveyed.if_confirmed):
+        # One barcode cannot outvote the sheet.
+        if surveyed.if_confirmed and self._support(surveyed.if_confirmed) > max(self._support(surveyed), 1):
             surveyed = surveyed.if_confirmed
         if not surveyed.is_plausible and not self._has_inline_barcodes:
             raise InputError(
@@ -60,16 +70,17 @@ class Consensus:
             warnings.append(f"These settings of the sheet were not applied to any sample: {', '.join(ignored)}.")
         return Reading(layout, rows, [*warnings, *_unwritten_cycles(self._settings, self._sheet, layout)])
 
-    def _witnesses_in(self, surveyed: Survey) -> Iterator[tuple[Orientation, str]]:
-        for row, orientation, has_reads in zip(
-            self._sheet.rows, surveyed.orientations, surveyed.has_reads, strict=True
-        ):
-            if has_reads:
-                yield orientation, row.barcode
+    def _witnesses_in(self, surveyed: Survey) -> list[tuple[_Way, str]]:
+        """Rows whose barcodes are read alike are one witness."""
+        is_inline, found = surveyed.layout.source == INLINE, {}
+        for number in compress(count(), surveyed.has_reads):
+            way = _Way(is_inline, surveyed.orientations[number])
+            found[surveyed.rows[number].barcode] = way, self._sheet.rows[number].barcode
+        return list(found.values())
 
-    def _confirms(self, surveyed: Survey) -> bool:
-        """Whether another barcode is read in the same way, as it takes two to outvote the sheet."""
-        return any(self._witnesses[orientation] - {barcode} for orientation, barcode in self._witnesses_in(surveyed))
+    def _support(self, surveyed: Survey) -> int:
+        """The number of barcodes, in all file sets, that are read as this one reads its own."""
+        return max((len(self._witnesses[way] | {barcode}) for way, barcode in self._witnesses_in(surveyed)), default=0)
 
 
 def _lines_with_reads(surveyed: Survey) -> set[int]:

@@ -36,12 +36,16 @@ def _gather(reads: Reads, pieces: Ints, joiner: int, calls: Ints, uncut: Ints, o
         call = calls[cluster]
         chosen = pieces if call[FATE] == ASSIGNED else uncut
         for column in (BASES, QUALITIES):
+            end = 0
             for number in range(len(chosen)):
                 piece = chosen[number]
                 batch = reads[piece[READ]]
                 length, origin = batch.fields[cluster, LENGTH], batch.fields[cluster, column]
                 start = _edge(piece[START], piece[START_FOLLOWS], length, call)
-                count = max(_edge(piece[STOP], piece[STOP_FOLLOWS], length, call) - start, 0)
+                if joiner == _NO_JOINER:  # parts of one template, which overlap in a read that is too short
+                    start = max(start, end)
+                end = max(_edge(piece[STOP], piece[STOP_FOLLOWS], length, call), start)
+                count = end - start
                 if number and joiner != _NO_JOINER:
                     at = put_byte(out.data, at, joiner if column == BASES else SPACE)
                 if origin >= 0:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from readwhence.demux.census import Census
+from readwhence.demux.census import Census, dark_cycles
 from readwhence.demux.indices import IndexReads
 from readwhence.demux.layout import READ, Barcodes, Layout
 from readwhence.demux.orientation import AS_WRITTEN, Orientation, as_read, find_orientations, suggested_orientation
@@ -29,7 +29,7 @@ class Survey(NamedTuple):
     orientations: list[Orientation]  # [row]
     typos: dict[int, Barcodes]  # by row, what was meant, unless another file set has reads of it as it is
     warnings: list[str]
-    if_confirmed: "Survey | None" = None  # in an orientation for which this file set alone has too few samples
+    if_confirmed: "Survey | None" = None  # another way to read it, for which it has too few samples on its own
 
     def to_json(self) -> dict[str, Any]:
         return self._asdict() | {
@@ -91,19 +91,28 @@ def _best_fit(placement: Placement, sample: IndexReads, as_written: bool) -> _Fi
     census = Census(sample, placement.layout.widths)
     if as_written or not sample.size:
         return _Fit(placement, census, [AS_WRITTEN] * len(placement.rows))
-    return _Fit(placement, census, find_orientations(placement, census))
+    fit = _Fit(placement, census, find_orientations(placement, census))
+    if all(fit.has_reads) or placement.is_guess or not (dark := dark_cycles(sample)):
+        return fit
+    # A failed cycle hides every barcode that lacks a G there, in whichever orientation.
+    census = Census(sample, placement.layout.widths, skipped=dark)
+    without_dark = _Fit(placement, census, find_orientations(placement, census))
+    return without_dark if without_dark.barcodes_seen > fit.barcodes_seen + 1 else fit
 
 
 def survey(
     settings: DemuxSettings, files: FileSet, placements: Sequence[Placement], samples: Sequence[IndexReads]
 ) -> Survey:
     """`samples` hold the same clusters' index reads under each placement."""
-    best = _best_fit(placements[0], samples[0], settings.as_written)
+    best, runner_up = _best_fit(placements[0], samples[0], settings.as_written), None
     for placement, sample in zip(placements[1:], samples[1:], strict=True):
         is_settled = best.is_plausible and all(best.has_reads)
         if sample.size and not is_settled and (placement.is_guess or not settings.as_written):
             other = _best_fit(placement, sample, settings.as_written)
-            best = other if other.beats(best) else best
+            if other.beats(best):
+                best, runner_up = other, None
+            elif placement.is_guess and other.is_plausible and best.barcodes_seen <= other.barcodes_seen == 1:
+                runner_up = other
     placement, census = best.placement, best.census
     needs_i5 = any(row.i5 for row in rows_in_lanes(placement.rows, census.lanes))
     if best.is_plausible and needs_i5 and not placement.room[1] and not settings.i2_structure:
@@ -112,12 +121,11 @@ def survey(
             "Give it with --i2 or a read structure, or remove the sheet's i5 column to go by the i7 alone.",
             file=files.r1,
         )
-    found = _survey_of(best, settings.as_written)
-    may_follow_others = len(settings.files) > 1 and not settings.as_written and not any(best.has_reads)
-    if may_follow_others and (orientation := suggested_orientation(placement, census)):
-        turned = _Fit(placement, census, [orientation] * len(placement.rows))
-        return found._replace(if_confirmed=_survey_of(turned, as_written=False))
-    return found
+    may_be_turned = len(settings.files) > 1 and not (runner_up or settings.as_written or best.barcodes_seen)
+    if may_be_turned and (orientation := suggested_orientation(placement, census)):
+        runner_up = _Fit(placement, census, [orientation] * len(placement.rows))
+    if_confirmed = _survey_of(runner_up, settings.as_written) if runner_up else None
+    return _survey_of(best, settings.as_written)._replace(if_confirmed=if_confirmed)
 
 
 def _survey_of(fit: _Fit, as_written: bool) -> Survey:
