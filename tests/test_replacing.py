@@ -65,6 +65,11 @@ def refused(cli, command):
     return message
 
 
+def test_map_refuses_its_output_before_it_maps(cli, monkeypatch):
+    monkeypatch.delattr("readwhence.formats.sam.AlignmentWriter.encode")
+    assert "the file is a readwhence index" in refused(cli, "map g.fasta R1.fastq.gz -o g.db")
+
+
 @pytest.mark.parametrize("own", WRITERS)
 def test_an_output_file_replaces_only_its_own_kind(cli, own):
     for other in OTHER_FILES + [name for name in WRITERS if WRITERS[name] != WRITERS[own]]:

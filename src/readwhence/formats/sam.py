@@ -14,6 +14,7 @@ from readwhence.engine.memory import copy_bytes, peek
 from readwhence.engine.text import NEWLINE, TAB, Texts, put_byte, put_float, put_integer, put_text
 from readwhence.errors import InputError
 from readwhence.formats import bam, bgzf
+from readwhence.formats.output_kinds import ALIGNMENTS
 from readwhence.formats.staging import PathName, staged_file
 
 LONG_CIGAR = bam.tag_code("CG")
@@ -120,7 +121,7 @@ def writing_alignments(path: PathName | None, header: bam.Header, inputs: list[P
     suffix = Path(path or "").suffix.lower()
     if suffix in (".cram", ".bz2", ".xz", ".zst"):
         raise InputError(f"{suffix} is not written", "Name the output .sam, .sam.gz or .bam.", file=path)
-    with staged_file(path, inputs) as file:
+    with staged_file(path, inputs, ALIGNMENTS) as file:
         writer = AlignmentWriter(file, header, suffix)
         yield writer
         if writer.is_compressed:
