@@ -1,6 +1,7 @@
 """Where reads are placed, and how surely."""
 
 import tracemalloc
+from collections import Counter
 from random import Random
 
 import pytest
@@ -9,7 +10,7 @@ from mapping.samples import dna, mirrored, noisy, primaries, shotgun, substitute
 
 from readwhence.engine.workers import Workers
 from readwhence.formats.fastq import batch_of
-from readwhence.hmm.context import ContextModel
+from readwhence.hmm.context import INSERTION, ContextModel
 from readwhence.hmm.kinds import KINDS
 from readwhence.hmm.model import Model
 from readwhence.hmm.model_file import model_text
@@ -255,6 +256,17 @@ def test_a_read_that_ends_past_a_long_deletion_gets_no_invented_indel(mapped, tm
     assert invented <= 0.02 * len(reads) < (likeliest.hits["steps"] > 1).sum()  # 4 chance matches beyond a gap stay
     lost = sorted(150 - overhang - record.query_alignment_length for record in records)
     assert lost[len(lost) // 2] <= 0 and lost[-1] < 8  # an invented gap may have taken in a true base or its run
+
+
+def test_a_gap_needs_several_matches_beyond_it_even_where_gaps_are_common(mapped, tmp_path, genome):
+    rates = ContextModel().rates.copy()
+    rates[INSERTION:] = 0.05
+    (model := tmp_path / "gappy.model").write_text(model_text(Model(context=ContextModel(rates, clip_end=12))))
+    starts = range(1000, 20_000, 500)
+    reads = {f"{beyond}:{at}": genome[at - 150 : at] + genome[at + 1 :][:beyond] for beyond in (2, 12) for at in starts}
+    records = mapped({"g": {"c": genome}}, reads, options=["--model", model])
+    gapped = Counter(record.query_name.split(":")[0] for record in records if "D" in record.cigarstring)
+    assert gapped["2"] <= 0.1 * len(starts) and gapped["12"] == len(starts)  # a run of one base may move the gap inward
 
 
 def test_true_differences_near_an_end_are_kept(mapped, genome):

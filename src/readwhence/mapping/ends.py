@@ -20,6 +20,9 @@ from readwhence.mapping.reference import Strands
 
 _FROM_START, _FROM_END = 1, -1
 _ANCHORED = 40 * SCALE  # an end that has earned this much, some 30 matches, is no chance: the search stops there
+# Where gaps are common errors, two or three chance matches would pay for one. So the gap nearest to an end counts as
+# rare, about 1 in 10,000 bases as in Illumina reads. If every gap did, a noisy long read would be clipped far inward.
+_LEAST_OUTER_GAP_COST = 9 * SCALE
 
 
 class _Cut(NamedTuple):
@@ -60,6 +63,8 @@ def _best_cut(costs: Costs, reads: Reads, strands: Strands, hit: Record, steps: 
                 gap_row = row + 1 - read_bases - (size if state == INSERT else 0)
                 gap_place = place + 1 - genome_bases - (size if state == DELETE else 0)
             gap = gap_score(costs, read, gap_row, strands.bases[gap_place], state, size)
+            if index == 1:
+                gap = min(gap, -_LEAST_OUTER_GAP_COST)
             score += max(gap, -int(LONG_GAP_COST * SCALE))
         read_bases += size if state != DELETE else 0
         genome_bases += size if state != INSERT else 0
