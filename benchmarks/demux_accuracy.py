@@ -23,8 +23,8 @@ from readwhence.demux.deml.scores import Scorer
 from readwhence.demux.file_set import FileSetJob
 from readwhence.demux.indices import IndexReads
 from readwhence.demux.posterior import DOUBT, ONE, SAMPLE
+from readwhence.demux.reading import Consensus
 from readwhence.demux.source import Source
-from readwhence.demux.survey import settle
 from readwhence.engine.dna import G, decode, encode
 from readwhence.engine.workers import Workers
 from readwhence.formats.sheets import SheetRow, read_sheet
@@ -182,7 +182,7 @@ def first_model(pool):
         sheet = read_sheet(settings.sheet)
         with Source(settings.files[0]) as source:
             job = FileSetJob(settings, sheet, source)
-            return job.learner(settle(settings, sheet, [job.survey()])[0], workers).model
+            return job.learner(Consensus(settings, sheet).reading(0, job.survey()), workers).model
 
 
 def right_and_wrong(pool, calls):

@@ -43,7 +43,7 @@ class Survey(NamedTuple):
         return cls(**content)._replace(
             layout=Layout.from_json(content["layout"]),
             whole_reads=tuple(content["whole_reads"]),
-            rows=[SheetRow(*row[:-1], tuple(row[-1])) for row in content["rows"]],
+            rows=[SheetRow(*row)._replace(offsets=tuple(row[-1])) for row in content["rows"]],
             orientations=[Orientation(*changes) for changes in content["orientations"]],
             typos={number: (i7, i5) for number, (i7, i5) in content["typos"]},
             if_confirmed=content["if_confirmed"] and cls.from_json(content["if_confirmed"]),
