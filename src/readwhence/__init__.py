@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from readwhence.mapping.jobs import MappingResult, map_reads, train  # noqa: F401
     from readwhence.report.page import write_report  # noqa: F401
     from readwhence.strains.results import Finding, StrainsResult  # noqa: F401
+    from readwhence.strains.verdicts import Verdict  # noqa: F401
 
 __version__ = "0.1.0"
 
@@ -35,6 +36,7 @@ _EXPORTS = {
     "jobs.strains": ("RunResult", "call_strains", "run_pool", "run_samples"),
     "report.page": ("write_report",),
     "strains.results": ("Finding", "StrainsResult"),
+    "strains.verdicts": ("Verdict",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = ["InputError", *_HOMES]

@@ -5,9 +5,9 @@ from click.core import ParameterSource
 
 from readwhence.cli import genome_options, options
 from readwhence.cli.demux import demux_options, demux_settings
-from readwhence.cli.strains import calling_options, show_findings
+from readwhence.cli.strains import blanks, calling_options, show_result
 
-_OF_CALLING = ("db", "output", "force", "model", "kind", "novel_distance", "evidence", "threads")
+_OF_CALLING = ("db", "output", "force", "blanks", "model", "kind", "novel_distance", "evidence", "threads")
 
 
 @click.command("run")
@@ -19,11 +19,13 @@ _OF_CALLING = ("db", "output", "force", "model", "kind", "novel_distance", "evid
     type=click.Path(exists=True),
     help="In place of a pool: a folder of samples, or a table of sample, fastq_1 and fastq_2.",
 )
-@click.option("--blank", "blanks", multiple=True, metavar="NAME", help="With --samples: a blank, to measure leak by.")
+@blanks
 @calling_options
 @options.common
-def command(samples: str | None, blanks: tuple[str, ...], **given: Any) -> None:
+def command(samples: str | None, **given: Any) -> None:
     """Demultiplex a pool, and call every sample's strains.
+
+    A blank that holds a strain is reported as contaminated. With --samples, blanks also measure the leak.
 
     \b
     Examples:
@@ -34,8 +36,6 @@ def command(samples: str | None, blanks: tuple[str, ...], **given: Any) -> None:
     calling = {name: given.pop(name) for name in _OF_CALLING}
     if bool(samples) == bool(given["sheet"]):
         raise click.UsageError("Give either a pool, with --sheet and its reads, or --samples.")
-    if blanks and not samples:
-        raise click.UsageError("--blank goes with --samples. In a pool, leak is measured from the indices.")
     context = click.get_current_context()
     for option in context.command.params if samples else ():
         is_of_pool = option.name in given.keys() - {"hopping_rate"}
@@ -45,9 +45,9 @@ def command(samples: str | None, blanks: tuple[str, ...], **given: Any) -> None:
     from readwhence.jobs.strains import run_pool, run_samples
 
     if samples:
-        result = run_samples(samples, hopping_rate=given["hopping_rate"], blanks=blanks, **calling)
+        result = run_samples(samples, hopping_rate=given["hopping_rate"], **calling)
     else:
         result = run_pool(demux_settings(**given), **calling)
     if result.demux:
         log.info("%s of %s reads assigned to samples.", f"{result.demux.assigned:,}", f"{result.demux.reads:,}")
-    show_findings(result.findings)
+    show_result(result.strains)

@@ -15,12 +15,13 @@ from readwhence.simulate.pools import simulate_pool
 _GENOME_LENGTH, _PAIRS, _HOPPING = 200_000, 50_000, 0.01
 _REFERENCES, _PRIVATE_SNPS, _NOVEL_SNPS = ("alpha", "beta", "gamma"), 60, 400
 _STRANGER, _STRANGERS_RELATIVE = "stranger", "gamma"
+_BLANK = "water"
 _SAMPLES: dict[str, dict[str, float]] = {
     "patient1": {"alpha": 1},
     "patient2": {"beta": 0.8, "gamma": 0.2},
     "patient3": {_STRANGER: 1},
     "patient4": {"alpha": 0.05, "beta": 0.95},
-    "water": {},
+    _BLANK: {},
 }
 
 
@@ -48,6 +49,5 @@ def run_demo(output: PathName, threads: int | None = None) -> RunResult:
             references.parent, mixtures, reads=_PAIRS, design="combinatorial", hopping=_HOPPING, threads=threads
         )
         settings = DemuxSettings(pool.sheet, [FileSet(**pool.files)])  # type: ignore[arg-type]
-        return run_pool_into(
-            folder, Path(output), settings, Caller(open_database(references, threads), CallingOptions()), workers
-        )
+        caller = Caller(open_database(references, threads), CallingOptions())
+        return run_pool_into(folder, Path(output), settings, caller, workers, _BLANK)

@@ -1,7 +1,7 @@
 """The stages joined: strains of one sample, of a pool, or of samples that are already demultiplexed."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from readwhence.engine.progress import report_progress
 from readwhence.engine.workers import Workers
 from readwhence.errors import InputError, some_of
 from readwhence.formats.samples import Sample, sample_from, samples_from
+from readwhence.formats.sheets import read_sheet
 from readwhence.formats.staging import PathName, staged_folder
 from readwhence.hmm.kinds import DEFAULT_KIND
 from readwhence.hmm.model import Model
@@ -117,11 +118,21 @@ def demultiplexed_samples(demuxed: DemuxResult, folder: Path) -> list[Sample]:
     return [Sample(row.sample, [[folder / name for name in (row.r1, row.r2) if name]]) for row in demuxed.samples]
 
 
+def checked_blanks(blanks: str | Sequence[str], samples: Collection[str], listed_in: PathName) -> list[str]:
+    names = [blanks] if isinstance(blanks, str) else list(blanks)
+    if unknown := [name for name in names if name not in samples]:
+        raise InputError(
+            f"the blank {unknown[0]} is not among the samples", f"They are {some_of(samples)}.", file=listed_in
+        )
+    return names
+
+
 def run_pool(
     settings: DemuxSettings,
     db: Database | PathName,
     output: PathName,
     *,
+    blanks: str | Sequence[str] = (),
     model: Model | PathName | None = None,
     kind: str = DEFAULT_KIND,
     novel_distance: float = NOVEL_DISTANCE,
@@ -133,15 +144,19 @@ def run_pool(
     caller = Caller(open_database(db, threads), CallingOptions(model, kind, novel_distance, evidence))
     names, inputs = result_names(evidence=evidence, is_pool=True), [*settings.inputs, *caller.inputs]
     with staged_folder(output, "run", names, force=force, inputs=inputs) as folder, Workers(threads) as workers:
-        return run_pool_into(folder, Path(output), settings, caller, workers)
+        return run_pool_into(folder, Path(output), settings, caller, workers, blanks)
 
 
-def run_pool_into(folder: Path, home: Path, settings: DemuxSettings, caller: Caller, workers: Workers) -> RunResult:
+def run_pool_into(
+    folder: Path, home: Path, settings: DemuxSettings, caller: Caller, workers: Workers, blanks: str | Sequence[str]
+) -> RunResult:
     """`run_pool`, into a folder that the caller stages, and whose entries will move to `home`."""
-    demuxed = demultiplex_into(settings, folder / READS_FOLDER, workers)
+    sheet = read_sheet(settings.sheet)
+    blanks = checked_blanks(blanks, sheet.samples, settings.sheet)
+    demuxed = demultiplex_into(settings, folder / READS_FOLDER, workers, sheet)
     write_for_other_tools(settings, folder / READS_FOLDER, home / READS_FOLDER)
     calls = _call_samples(caller, demultiplexed_samples(demuxed, folder / READS_FOLDER), folder, workers)
-    result = conclude(calls, caller.main_model, demuxed.leak.into_samples)
+    result = conclude(calls, caller.main_model, demuxed.leak.into_samples, blanks=blanks)
     write_results(result, folder)
     return RunResult(result, demuxed)
 
@@ -162,18 +177,13 @@ def run_samples(
 ) -> RunResult:
     """The same for reads already demultiplexed, listed in a table or found in a folder."""
     found, warnings = samples_from(samples)
-    listed = [sample.name for sample in found]
-    blanks = [blanks] if isinstance(blanks, str) else blanks
     check_hopping_rate(hopping_rate)
-    if unknown := [name for name in blanks if name not in listed]:
-        raise InputError(
-            f"the blank {unknown[0]} is not among the samples", f"They are {some_of(listed)}.", file=samples
-        )
+    blanks = checked_blanks(blanks, [sample.name for sample in found], samples)
     if hopping_rate is not None and blanks:
         raise InputError("leak is given twice", "Give either a hopping rate or blanks.")
     if hopping_rate is None and not blanks:
         hopping_rate = CAUTIOUS_HOPPING_RATE
-        if len(listed) > 1:
+        if len(found) > 1:
             warnings.append(
                 f"Carryover was judged at an assumed hopping rate of {hopping_rate:.0%}. Name a blank with --blank, "
                 "or give --hopping-rate: 0 if the samples were never pooled."

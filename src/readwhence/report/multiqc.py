@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from readwhence.formats.sheets import UNDETERMINED
-from readwhence.report.summaries import Summary, findings_by_sample, own_findings, strain_label
+from readwhence.report.summaries import Summary, findings_by_sample, own_findings, strain_label, verdicts
 
 _NO_TAGS = str.maketrans("<>", "()")  # custom content may hold HTML; a sheet's names cannot
 _COUNT, _PERCENT = {"format": "{:,.0f}"}, {"suffix": "%", "min": 0, "max": 100, "format": "{:,.2f}"}
@@ -36,6 +36,8 @@ def _as_table(data: Rows) -> str:
 
 def _as_cell(value: object) -> str:
     """Quotes keep a name from being read as a number. MultiQC only strips them, and knows no escapes."""
+    if value is None:
+        return ""
     return '"' + re.sub(r"\s", " ", value) + '"' if isinstance(value, str) else str(value)
 
 
@@ -78,7 +80,26 @@ def write_demux_sections(demux: Summary, folder: Path) -> None:
     _write_bars(folder, "reads", "Reads per sample", "With the reasons that reads were left out.", reads, ylab="Reads")
 
 
+def _write_verdicts(strains: Summary, folder: Path) -> None:
+    headers = {
+        "verdict": {"title": "Verdict", "description": "Whether the sample is one strain"},
+        "minor_share": {"title": "Minor share", "description": "Share of all strains but the main one"} | _PERCENT,
+        "detection_limit": {"title": "Limit", "description": "Smallest second strain that would show"} | _PERCENT,
+        "likely_source": {"title": "Likely source", "description": "The sample that a contaminant or leak matches"},
+    }
+    rows = {
+        row["sample"].translate(_NO_TAGS): [
+            row["verdict"],
+            *(row[share] and 100 * row[share] for share in ("minor_fraction", "detection_limit")),
+            row["likely_source"] and row["likely_source"].translate(_NO_TAGS),
+        ]
+        for row in verdicts(strains)
+    }
+    _write_columns(folder, "verdicts", headers, rows)
+
+
 def write_strain_sections(strains: Summary, folder: Path) -> None:
+    _write_verdicts(strains, folder)
     shares: dict[str, dict[str, float]] = {}
     counts = {}
     for sample, findings in findings_by_sample(strains).items():

@@ -10,7 +10,7 @@ from readwhence.formats.output_kinds import REPORT
 from readwhence.formats.staging import PathName, staged_file
 from readwhence.report import wording
 from readwhence.report.charts import MOST_MAPPED_BARCODES, all_charts
-from readwhence.report.summaries import Summary, demux_summary, findings_by_sample, strains_summary
+from readwhence.report.summaries import Summary, demux_summary, findings_by_sample, strains_summary, verdicts
 
 REPORT_NAME = "report.html"
 
@@ -37,6 +37,7 @@ def _render(demux: Summary | None, strains: Summary | None) -> str:
         demux=demux,
         strains=strains,
         samples=findings_by_sample(strains) if strains else {},
+        verdicts=verdicts(strains) if strains else [],
         charts=all_charts(demux, strains),
         most_mapped=MOST_MAPPED_BARCODES,
         say=wording,

@@ -35,8 +35,19 @@ def findings_by_sample(strains: Summary) -> dict[str, list[Summary]]:
     return samples
 
 
+def verdicts(strains: Summary) -> list[Summary]:
+    """The rows of samples.tsv. Version 1 of the summary has none."""
+    return strains["samples"] if strains["schema_version"] > 1 else []
+
+
+def mixed_samples(strains: Summary) -> list[str]:
+    if rows := verdicts(strains):
+        return [row["sample"] for row in rows if row["verdict"] == "mixed"]
+    return [sample for sample, findings in findings_by_sample(strains).items() if len(own_findings(findings)) > 1]
+
+
 def own_findings(findings: list[Summary]) -> list[Summary]:
-    """The strains that a sample really holds: no carryover, and no row that stands for nothing."""
+    """The strains that a sample really holds: the rows that are present, ambiguous or novel."""
     return [finding for finding in findings if finding["abundance"] is not None]
 
 

@@ -1,7 +1,9 @@
 """Figures and findings in plain words."""
 
+from collections import Counter
+
 from readwhence.errors import some_of
-from readwhence.report.summaries import Summary, findings_by_sample, own_findings, strain_label
+from readwhence.report.summaries import Summary, findings_by_sample, mixed_samples, own_findings, strain_label, verdicts
 
 STATUSES = {
     "present": "this reference, or a strain not shown to be distant from it",
@@ -10,6 +12,13 @@ STATUSES = {
     "related": "reads resemble this reference, but are not shown to be of its species",
     "carryover": "no more reads than leak from other samples explains",
     "none": "nothing in the database was found",
+}
+VERDICTS = {  # the most urgent first
+    "contaminated": "a blank that holds a strain, beyond what leak explains",
+    "mixed": "other strains or species make up 0.5% or more",
+    "unresolved": "one strain, but the reads cannot exclude a second at 5%",
+    "pure": "one strain, and a second at 5% would have been seen",
+    "none": "no strain of its own was found",
 }
 
 _MOSTLY_UNMATCHED, _LEAST_READS_TO_JUDGE = 0.5, 100
@@ -43,17 +52,39 @@ def probability(chance: float) -> str:
     return ">0.999" if chance > 0.999 else f"{chance:.3f}"
 
 
+def identity(percentage: float) -> str:
+    """Never rounded to 100%."""
+    return ">99.999%" if 99.999 < percentage < 100 else f"{percentage:.5g}%"
+
+
+def urgency(verdict: str) -> int:
+    return list(VERDICTS).index(verdict)
+
+
+def by_urgency(rows: list[Summary]) -> list[Summary]:
+    return sorted(rows, key=lambda row: urgency(row["verdict"]))
+
+
+def strains_held(findings: list[Summary]) -> str:
+    return some_of(f"{strain_label(row)} ({percent(row['abundance'])})" for row in own_findings(findings))
+
+
 def headline(demux: Summary | None, strains: Summary | None) -> str:
     if not strains:
         assert demux
         filled = sum(sample["reads"] > 0 for sample in demux["samples"])
         return f"{count(demux['assigned'])} of {counted(demux['reads'], 'read')} went to {counted(filled, 'sample')}"
-    samples = {sample: own_findings(findings) for sample, findings in findings_by_sample(strains).items()}
+    samples, judged = findings_by_sample(strains), by_urgency(verdicts(strains))
     if len(samples) == 1:
-        [(sample, own)] = samples.items()
-        held = some_of(f"{strain_label(finding)} ({percent(finding['abundance'])})" for finding in own)
-        return f"{sample}: {held or 'no strain found'}"
-    return f"Strains found in {sum(map(bool, samples.values())):,} of {len(samples):,} samples"
+        [(sample, findings)] = samples.items()
+        if not (held := strains_held(findings)):
+            return f"{sample}: no strain found"
+        return f"{sample} is {judged[0]['verdict']}: {held}" if judged else f"{sample}: {held}"
+    filled = sum(bool(own_findings(findings)) for findings in samples.values())
+    if not judged or not filled:
+        return f"Strains found in {filled:,} of {len(samples):,} samples"
+    tally = Counter("with no strain" if row["verdict"] == "none" else row["verdict"] for row in judged)
+    return f"{len(samples):,} samples: " + ", ".join(f"{number:,} {verdict}" for verdict, number in tally.items())
 
 
 def key_figures(demux: Summary | None, strains: Summary | None) -> dict[str, str]:
@@ -69,17 +100,46 @@ def key_figures(demux: Summary | None, strains: Summary | None) -> dict[str, str
             figures["reads"] = count(sum(findings[0]["sample_reads"] for findings in samples))
         figures["strains found"] = count(len({strain_label(row) for row in own_findings(strains["findings"])}))
         if len(samples) > 1:
-            figures["mixed samples"] = count(sum(len(own_findings(findings)) > 1 for findings in samples))
+            figures["mixed samples"] = count(len(mixed_samples(strains)))
+        if contaminated := len(_judged(strains, "contaminated")):
+            figures["contaminated blanks"] = count(contaminated)
+        if len(samples) == 1 and (judged := verdicts(strains)) and judged[0]["detection_limit"] is not None:
+            figures["detection limit"] = percent(judged[0]["detection_limit"])
     return figures
 
 
+def _judged(strains: Summary, verdict: str) -> list[Summary]:
+    return [row for row in verdicts(strains) if row["verdict"] == verdict]
+
+
+def _with_source(row: Summary) -> str:
+    return f"{row['sample']} (likely from {row['likely_source']})" if row["likely_source"] else str(row["sample"])
+
+
 def attention(demux: Summary | None, strains: Summary | None) -> list[str]:
-    """The run's warnings, and the findings that should not be taken at face value."""
-    notes = [warning for summary in (demux, strains) if summary for warning in summary["warnings"]]
-    findings = strains["findings"] if strains else []
+    """Samples that are not pure, the run's warnings, and the findings that should not be taken at face value."""
+    warnings = [warning for summary in (demux, strains) if summary for warning in summary["warnings"]]
+    return [*_verdict_notes(strains), *warnings, *_finding_notes(strains)] if strains else warnings
+
+
+def _verdict_notes(strains: Summary) -> list[str]:
+    notes = []
+    if blanks := some_of(map(_with_source, _judged(strains, "contaminated"))):
+        notes.append(f"A blank is contaminated: {blanks}. Other samples may hold the same contaminant.")
+    if mixed := some_of(map(_with_source, _judged(strains, "mixed"))) or some_of(mixed_samples(strains)):
+        notes.append(f"More than one strain is in {mixed}.")
+    if unresolved := some_of(row["sample"] for row in _judged(strains, "unresolved")):
+        notes.append(f"One strain was found in {unresolved}, but the reads cannot exclude a second at 5%.")
+    return notes
+
+
+def _finding_notes(strains: Summary) -> list[str]:
+    contaminated = {row["sample"] for row in _judged(strains, "contaminated")}
+    notes, findings = [], [row for row in strains["findings"] if row["sample"] not in contaminated]
     for status, note in {
         "novel": "A strain that is not in the database is in {}. Only its closest reference can be named.",
         "ambiguous": "The reads cannot tell close references apart in {}.",
+        "related": "Reads in {} resemble a reference, but are not shown to be of its species.",
         "carryover": "Reads in {} look like leak from other samples. They are marked as carryover, and not counted.",
     }.items():
         if samples := some_of(row["sample"] for row in findings if row["status"] == status):
@@ -102,6 +162,10 @@ def evidence(finding: Summary) -> str:
     if finding["status"] == "related":
         return f"{counted(finding['reads'], 'read')}, about {finding['identity']:.0f}% identical."
     parts = [f"{counted(finding['reads'], 'read')} over {percent(finding['breadth'])} of the genome"]
+    if finding.get("identity") is not None:
+        parts.append(f"identity {identity(finding['identity'])}")
+    if clustered := finding.get("clustered_snps"):
+        parts.append(f"{clustered:,} of the SNPs clustered")
     if finding["runner_up"] and finding["separating_reads"]:
         reads, sites = counted(finding["separating_reads"], "read"), counted(finding["separating_sites"], "site")
         parts.append(f"told from {finding['runner_up']} by {reads} at {sites}")

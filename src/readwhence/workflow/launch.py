@@ -19,9 +19,10 @@ from readwhence.engine.cpus import usable_cpus
 from readwhence.errors import InputError
 from readwhence.formats.sheets import read_sheet
 from readwhence.formats.staging import PathName, staged_folder
-from readwhence.jobs.strains import result_names
+from readwhence.jobs.strains import checked_blanks, result_names
 from readwhence.report.summaries import READS_FOLDER, read_summary
-from readwhence.strains.results import SUMMARY_NAME, Finding
+from readwhence.strains.results import SUMMARY_NAME, Finding, StrainsResult
+from readwhence.strains.verdicts import Verdict
 from readwhence.workflow.plan import LAUNCH, PLAN, RESULTS, Plan
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ _HERE = Path(__file__).parent
 
 def run_workflow(
     plan: Plan, options: Sequence[str] = (), *, slurm: bool = False, force: bool = False, threads: int | None = None
-) -> list[Finding]:
+) -> StrainsResult:
     """`options` go to Snakemake. The work folder stays until the results are in place."""
     if not find_spec("snakemake"):
         raise InputError("the workflow needs Snakemake", "Install it with: pip install 'readwhence[workflow]'")
@@ -44,7 +45,8 @@ def run_workflow(
     for path in inputs:
         if not Path(path).is_file():
             raise InputError("jobs cannot share a pipe", "Give the workflow files, or use `run`.", file=path)
-    samples, work = len(read_sheet(plan.settings.sheet).samples), output / WORK_FOLDER
+    samples, work = read_sheet(plan.settings.sheet).samples, output / WORK_FOLDER
+    checked_blanks(plan.blanks, samples, plan.settings.sheet)
     names = result_names(evidence=plan.options.evidence, is_pool=True)
     with staged_folder(output, "run", names, force=force, inputs=inputs) as folder:
         _write_plan(plan, work, force)
@@ -53,7 +55,7 @@ def run_workflow(
         launch = {
             "command": sys.argv,
             "python": sys.executable,
-            "samples": samples,
+            "samples": len(samples),
             "file_sets": len(plan.settings.files),
         }
         (work / LAUNCH).write_text(json.dumps(launch))
@@ -66,7 +68,8 @@ def run_workflow(
     strains = read_summary(output / SUMMARY_NAME)
     for warning in read_summary(output / READS_FOLDER / DEMUX_SUMMARY)["warnings"] + strains["warnings"]:
         log.warning("%s", warning)
-    return [Finding(**finding) for finding in strains["findings"]]
+    findings, verdicts = [Finding(**row) for row in strains["findings"]], [Verdict(**row) for row in strains["samples"]]
+    return StrainsResult(findings, verdicts, strains["warnings"], strains["model_kind"], strains["error_profile"])
 
 
 def _clear_away(work: Path) -> None:

@@ -1,6 +1,7 @@
 """What a workflow is to do, in a form that a job on any node can read."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,7 @@ class Plan:
     db: PathName
     output: PathName
     options: CallingOptions
+    blanks: Sequence[str] = ()
 
     def caller(self, threads: int | None) -> Caller:
         return Caller(open_database(self.db, threads), self.options)
@@ -40,4 +42,4 @@ class Plan:
         content = json.loads(text)
         file_sets = [FileSet(**files) for files in content["settings"]["files"]]
         settings = DemuxSettings(**content["settings"] | {"files": file_sets})
-        return cls(settings, content["db"], content["output"], CallingOptions(**content["options"]))
+        return cls(settings, content["db"], content["output"], CallingOptions(**content["options"]), content["blanks"])

@@ -104,5 +104,5 @@ class Steps:
     def conclude(self) -> None:
         texts = (Path(f"calls/{number}.json").read_text() for number in range(len(self._samples)))
         calls = [SampleCalls.from_json(json.loads(text)) for text in texts]
-        result = conclude(calls, self._trained_caller().main_model, self._summarise().leak.into_samples)
-        write_results(result, RESULTS)
+        model, leak = self._trained_caller().main_model, self._summarise().leak.into_samples
+        write_results(conclude(calls, model, leak, blanks=self._plan.blanks), RESULTS)
