@@ -94,6 +94,8 @@ def test_multiqc_shows_our_sections(results, tmp_path):
     assert (converted["clusters"], converted["yield_"]) == (reads, 2 * LENGTH * reads)
     general = data["report_saved_raw_data"]["multiqc_general_stats"]["a"].values()
     assert reads in general and "first" in general
+    (verdict, *_) = json.loads((results / "strains.json").read_text())["samples"]
+    assert verdict["verdict"] in general
 
 
 AWKWARD_NAMES = ["E.faecalis_1", "E.faecium_2", "low_quality", "low", "accs", "1.10", "#7.b"]

@@ -155,7 +155,7 @@ def test_a_failing_worker_stops_the_run(inputs, tmp_path, monkeypatch):
     def fail(*_):
         raise MemoryError
 
-    monkeypatch.setattr("readwhence.strains.caller.gather", fail)
+    monkeypatch.setattr("readwhence.jobs.calling.observe", fail)
     with pytest.raises(MemoryError):
         readwhence.run_pool(settings(inputs), inputs / "g.fasta", tmp_path / "out", threads=2)
     assert not (tmp_path / "out").exists()

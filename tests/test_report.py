@@ -1,9 +1,12 @@
 import csv
+import html
 import json
+import re
 import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +17,7 @@ from readwhence.simulate.genomes import random_genome
 from readwhence.simulate.pools import simulate_pool
 
 HOSTILE = "<script>document.title='run'</script><b>x</b>&amp;"
+FIXTURES = Path(__file__).with_name("fixtures")
 DEMUX_CHARTS = {"reads_per_sample", "losses", "hopping_map", "cycle_errors"}
 
 
@@ -56,7 +60,8 @@ def test_a_run_shows_its_findings(browser, demo):
     with (demo / "strains.tsv").open() as file:
         findings = list(csv.DictReader(file, delimiter="\t"))
     with opened(browser, demo, DEMUX_CHARTS | {"composition", "error_profile"}) as page:
-        assert page.inner_text("h1") == "Strains found in 4 of 5 samples"
+        assert page.inner_text("h1") == "5 samples: 2 mixed, 2 pure, 1 with no strain"
+        assert page.locator("#verdicts .status").all_inner_texts() == ["mixed", "mixed", "pure", "pure", "none"]
         assert "not in the database is in patient3" in page.inner_text("#attention")
         for shown, row in zip(page.locator("#findings tbody tr").all_inner_texts(), findings, strict=True):
             assert row["strain"].replace("|", " or ") in shown and f"{int(row['reads']):,} reads" in shown
@@ -70,7 +75,7 @@ def test_one_sample_with_markup_for_a_name(browser, cli, demo, tmp_path):
     cli("strains", genomes, demo / "reads" / "patient2_R1.fastq.gz", "--sample", HOSTILE, "-o", tmp_path / "out")
     with opened(browser, tmp_path / "out", {"error_profile"}) as page:
         assert page.inner_text("#findings tbody th") == HOSTILE
-        assert page.title().startswith(f"{HOSTILE}: <img src=x onerror=alert(1)> (")
+        assert page.title().startswith(f"{HOSTILE} is mixed: <img src=x onerror=alert(1)> (")
 
 
 def test_markup_in_charts_stays_text(browser, cli, demo, tmp_path):
@@ -96,18 +101,20 @@ def demultiplexed(folder, samples, reads, **design):
 def test_a_thousand_samples(browser, cli, demo, tmp_path):
     folder = demultiplexed(tmp_path, 1000, 60_000, index_length=10, hopping=0.02)
     strains = json.loads((demo / "strains.json").read_text())
-    strains["findings"] = [
-        row | {"sample": f"s{5 * copy + place:04}"}
-        for copy in range(200)
-        for place, sample in enumerate(["patient1", "patient2", "patient3", "patient4", "water"])
-        for row in strains["findings"]
-        if row["sample"] == sample
-    ]
+    for table in ("findings", "samples"):
+        strains[table] = [
+            row | {"sample": f"s{5 * copy + place:04}"}
+            for copy in range(200)
+            for place, sample in enumerate(["patient1", "patient2", "patient3", "patient4", "water"])
+            for row in strains[table]
+            if row["sample"] == sample
+        ]
     (folder / "strains.json").write_text(json.dumps(strains))
     cli("report", folder)
     with opened(browser, folder, DEMUX_CHARTS | {"composition", "error_profile"}) as page:
-        assert page.evaluate("document.documentElement.scrollHeight") < 4000
-        assert page.locator("#samples tbody").count() == page.locator("#findings tbody").count() == 1000
+        verdicts = page.locator("#purity").bounding_box()["height"]
+        assert verdicts < 600 and page.evaluate("document.documentElement.scrollHeight") - verdicts < 4000
+        assert [page.locator(f"#{table} tbody").count() for table in ("samples", "findings", "verdicts")] == [1000] * 3
         page.fill("[data-table=findings]", "S0777")
         assert page.locator("#findings tbody:not([hidden]) th").all_inner_texts() == ["s0777"]
 
@@ -152,6 +159,66 @@ def test_unusable_summaries(cli, tmp_path, text, message):
         (tmp_path / "strains.json").write_text(text)
     assert message in cli("report", tmp_path, code=1).err
     assert not (tmp_path / "report.html").exists()
+
+
+def stored(version):
+    return json.loads((FIXTURES / f"format{version}.strains.json").read_text())
+
+
+def text_of_report(strains, folder):
+    (folder / "strains.json").write_text(json.dumps(strains))
+    body = readwhence.write_report(folder).read_text().partition("<body>")[2].partition("<script")[0]
+    return " ".join(html.unescape(re.sub("<.*?>", " ", body)).split())
+
+
+@pytest.mark.parametrize(
+    ("version", "headline"),
+    [(1, "Strains found in 4 of 5 samples"), (2, "5 samples: 2 mixed, 2 pure, 1 with no strain")],
+)
+def test_each_stored_version_gives_a_whole_report(tmp_path, version, headline):
+    strains = stored(version)
+    text = text_of_report(strains, tmp_path)
+    assert strains["schema_version"] == version and headline in text and "More than one strain is in patient2" in text
+    assert all(f"{row['reads']:,} reads over" in text for row in strains["findings"])
+    assert "Composition" in text and "Sequencing errors" in text
+    assert ("Detection limit" in text, "; identity " in text) == (version > 1, version > 1)
+
+
+def one_sample(verdict, finding=None):
+    """A summary of one present strain, changed by these fields."""
+    strains = stored(2)
+    findings, samples = [strains["findings"][0] | (finding or {})], [strains["samples"][0] | verdict]
+    return strains | {"findings": findings, "samples": samples, "warnings": []}
+
+
+@pytest.mark.parametrize(
+    ("verdict", "note"),
+    [
+        ("pure", "Nothing needs attention."),
+        ("mixed", "More than one strain is in patient1 (likely from x)."),
+        ("contaminated", "A blank is contaminated: patient1 (likely from x)."),
+        ("unresolved", "One strain was found in patient1, but the reads cannot exclude a second"),
+    ],
+)
+def test_only_a_pure_sample_needs_no_attention(tmp_path, verdict, note):
+    text = text_of_report(one_sample({"verdict": verdict, "likely_source": "x"}), tmp_path)
+    assert f"patient1 is {verdict}: alpha (100%)" in text and note in text
+    assert ("Nothing needs attention" in text) == (verdict == "pure")
+
+
+def test_a_contaminated_blank_is_not_put_down_to_leak(tmp_path):
+    strains = one_sample({"verdict": "contaminated"})
+    strains["findings"].append(strains["findings"][0] | {"strain": "beta", "status": "carryover", "abundance": None})
+    assert "look like leak" not in text_of_report(strains, tmp_path)
+
+
+def test_identity_clustered_snps_and_related_rows_are_shown(tmp_path):
+    strains = one_sample({}, {"identity": 99.99996, "snp_distance": 1300, "clustered_snps": 1250})
+    related = readwhence.Finding("patient1", "delta", "related", reads=40, identity=88.2, unmatched_fraction=0)
+    strains["findings"].append(vars(related))
+    text = text_of_report(strains, tmp_path)
+    assert "identity >99.999%; 1,250 of the SNPs clustered" in text
+    assert "delta related 40 reads, about 88% identical." in text and "Reads in patient1 resemble a reference" in text
 
 
 def test_shares_are_never_rounded_to_none_or_all():

@@ -57,8 +57,8 @@ def content(folder):
 
 def test_a_resumed_workflow_equals_run(cli, pool, tmp_path):
     whole, jobs, index = tmp_path / "whole", tmp_path / "the {0} {jobs}", pool[1]
-    cli("run", *pool, "--evidence", "-o", whole)
-    command = ["workflow", *pool, "--evidence", "-o", jobs, *SIDE_BY_SIDE]
+    cli("run", *pool, "--evidence", "--blank", "pure", "-o", whole)
+    command = ["workflow", *pool, "--evidence", "--blank", "pure", "-o", jobs, *SIDE_BY_SIDE]
 
     sound = index.read_bytes()
     index.write_bytes(sound[:100] + bytes(100) + sound[200:])  # not noticed until the genomes are used
@@ -77,6 +77,7 @@ def test_a_resumed_workflow_equals_run(cli, pool, tmp_path):
     assert content(jobs) == expected
     assert [lane["lane"] for lane in expected["reads/demux.json"]["lanes"]] == [1, 2, 3, 4]
     assert {row["status"] for row in expected["strains.json"]["findings"]} >= {"present", "carryover"}
+    assert [row["verdict"] for row in expected["strains.json"]["samples"]] == ["mixed", "contaminated", "none"]
     assert {path.name for path in jobs.iterdir()} == {path.name for path in whole.iterdir()}
     assert "already holds results" in cli(*command, code=1).err
 
@@ -89,6 +90,11 @@ def test_bam_parts_are_joined(cli, pool, tmp_path):
         with pysam.AlignmentFile(tmp_path / folder / "pure.bam", check_sq=False) as file:
             records.append([file.header["RG"], *(record.to_string() for record in file)])
     assert records[0] == records[1] and len(records[0]) > READS / 2
+
+
+def test_an_unknown_blank_is_refused_before_any_job(cli, pool, tmp_path):
+    assert "the blank H2O is not among" in cli("workflow", *pool, "--blank", "H2O", "-o", tmp_path / "out", code=1).err
+    assert not (tmp_path / "out").exists()
 
 
 def test_pipes_are_refused(cli, pool, tmp_path):

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import re
 import subprocess
 import sys
 
@@ -112,6 +113,17 @@ def test_leak_is_carryover_and_a_true_minor_strain_is_present(cli, lab, pair, tm
     assert "carryover" not in statuses(tmp_path / "unpooled").values()
 
 
+def test_a_blank_of_a_pool_that_holds_a_strain_is_contaminated(cli, pair, tmp_path):
+    db, a, b = pair
+    pool = simulate_pool(tmp_path / "pool", {"x": {"a": (a, 1)}, "water": {"b": (b, 1)}}, reads=2000)
+    files = [word for option, path in pool.files.items() for word in (f"--{option}", path)]
+    command = ["run", "--sheet", pool.sheet, *files, "--db", db, "-o", tmp_path / "out"]
+    assert "the blank H2O is not among the samples" in cli(*command, "--blank", "H2O", code=1).err
+    assert not (tmp_path / "out").exists()
+    assert re.search("water +contaminated", cli(*command, "--blank", "water").err)
+    assert "A blank is contaminated: water" in (tmp_path / "out/report.html").read_text()
+
+
 def test_faults_of_a_sample_list_come_in_one_message(cli, lab, pair, tmp_path):
     (reads,) = lab.reads((pair[1], 1), depth=0.1)
     (tmp_path / "list.csv").write_text(f"sample,fastq_1,fastq_2\na,{reads},\nb,{reads},\n../c,gone.fq.gz,\n")
@@ -161,7 +173,10 @@ def test_the_api_takes_one_blank_by_name_and_checks_the_rate(pair, tmp_path):
 
 def test_demo_finds_its_truth_and_can_be_repeated(cli, tmp_path):
     for _ in range(2):
-        assert "truth" in cli("demo", tmp_path / "demo").err
+        printed = cli("demo", tmp_path / "demo").err
+    assert "truth" in printed and re.search(r"patient2 +mixed +\d", printed)
+    verdicts = [row["verdict"] for row in table(tmp_path / "demo/samples.tsv")]
+    assert verdicts == ["pure", "mixed", "pure", "mixed", "none"]
     found = {key: status for key, status in statuses(tmp_path / "demo").items() if status != "carryover"}
     present = [
         ("patient1", "alpha"),

@@ -7,12 +7,12 @@ import os
 import threading
 
 import pytest
-from readwhence.strains.caller import Caller
 
 import readwhence
 from readwhence.engine.workers import Workers
 from readwhence.formats import bgzf
-from readwhence.index.database import MAX_MAPPED_AT_ONCE
+from readwhence.formats.samples import Sample
+from readwhence.jobs.calling import Caller, CallingOptions
 from readwhence.simulate.genomes import random_genome
 from readwhence.strains.calls import SampleCalls
 
@@ -62,12 +62,12 @@ def test_a_model_that_could_not_be_trained(lab, db, tmp_path):
     assert warning.startswith("Sample s: base qualities are taken at face value")
 
 
-def test_more_equal_genomes_than_are_compared(lab, tmp_path):
-    genome = random_genome(20_000, seed=2)
-    db = lab.references(**{f"g{number}": genome for number in range(MAX_MAPPED_AT_ONCE + 1)})
-    readwhence.call_strains(db, *lab.reads((genome, 1), depth=2), sample="s", output=tmp_path / "out")
-    (warning,) = warnings_in(tmp_path / "out")
-    assert warning.startswith(f"Sample s: over {MAX_MAPPED_AT_ONCE} genomes fit the reads equally")
+def test_many_equal_genomes_are_all_compared_and_need_no_warning(lab, tmp_path):
+    genome, names = random_genome(20_000, seed=2), {f"g{number}" for number in range(40)}
+    db = lab.references(**dict.fromkeys(names, genome))
+    (row,) = readwhence.call_strains(db, *lab.reads((genome, 1), depth=2), output=tmp_path / "out").findings
+    assert (row.status, set(row.strain.split("|"))) == ("ambiguous", names)
+    assert warnings_in(tmp_path / "out") == []
 
 
 def test_warnings_about_the_genomes_come_once(lab, db, tmp_path):
@@ -81,5 +81,5 @@ def test_warnings_about_the_genomes_come_once(lab, db, tmp_path):
 
 def test_warnings_survive_the_files_between_the_workflows_jobs(lab, db):
     path = without_end_marker(lab.reads((lab.ancestor, 1), depth=1)[0])
-    calls = Caller(readwhence.open_database(db)).call("s", [[path]], Workers(1))
+    calls = Caller(readwhence.open_database(db), CallingOptions()).call(Sample("s", [[path]]), Workers(1))
     assert list(SampleCalls.from_json(json.loads(json.dumps(calls.to_json()))).warnings.values()) == [[str(path)]]
