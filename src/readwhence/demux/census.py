@@ -1,6 +1,5 @@
 """A sample of a file set's index reads, drawn from end to end, and how many of them hold a given barcode."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
@@ -8,8 +7,9 @@ import numpy as np
 
 from readwhence.demux.indices import IndexReads, joined, spelled
 from readwhence.demux.layout import UNKNOWN, Barcodes, Layout
-from readwhence.engine.arrays import Floats, Ints
+from readwhence.engine.arrays import Flags, Floats, Ints
 from readwhence.engine.dna import N, encode
+from readwhence.engine.statistics import poisson_surprise
 from readwhence.formats.sheets import ANY_LANE
 
 _LEAST_SURPRISE = 7.0  # nats: a count that chance gives about once in a thousand barcodes
@@ -57,11 +57,6 @@ def dark_cycles(reads: IndexReads) -> list[int]:
     return np.flatnonzero(is_dark).tolist() if is_dark.mean() <= _MOST_DARK_CYCLES else []
 
 
-def poisson_surprise(count: float, expected: float) -> float:
-    """The log-likelihood ratio, in nats, of a count that is above what was expected; 0 for any other."""
-    return count * math.log(count / expected) - (count - expected) if count > expected else 0.0
-
-
 class SequenceCounts:
     """The reads of one lane, counted by what they hold at certain cycles."""
 
@@ -75,7 +70,10 @@ class SequenceCounts:
 
     def is_common(self, sequence: bytes) -> bool:
         """Whether it has more reads than noise would give it."""
-        return poisson_surprise(self.reads[sequence], self._by_chance) > _LEAST_SURPRISE
+        return bool(self._are_common(self.reads[sequence]))
+
+    def _are_common(self, reads: Floats | float) -> Flags:
+        return poisson_surprise(reads, self._by_chance) > _LEAST_SURPRISE
 
     def is_library(self, sequence: bytes) -> bool:
         """Whether it is common, and not merely one more miscall of a far commoner sequence."""
@@ -90,7 +88,7 @@ class SequenceCounts:
 
     def chance_of_library(self) -> float:
         """The chance that a sequence picked at random is a common one."""
-        return sum(map(self.is_common, self.reads)) / self._possible
+        return int(self._are_common(np.fromiter(self.reads.values(), float)).sum()) / self._possible
 
 
 class Census:

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from readwhence.defaults import MIN_PROBABILITY
-from readwhence.demux.census import Reservoir, poisson_surprise
+from readwhence.demux.census import Reservoir
 from readwhence.demux.indices import IndexReads, joined
 from readwhence.demux.learning import refined, rough_model, with_libraries
 from readwhence.demux.model import Model
@@ -20,6 +20,7 @@ from readwhence.demux.pool import Pool
 from readwhence.demux.posterior import ASSIGNED, DOUBT, FATE, MISMATCHES, ONE, PAIR
 from readwhence.demux.unlisted import find_unlisted
 from readwhence.engine.arrays import Flags, Ints
+from readwhence.engine.statistics import poisson_surprise
 from readwhence.engine.workers import Workers
 
 _MOST_SEARCHES = 6  # for libraries in one set of reads; each may uncover those that larger ones hid
@@ -103,7 +104,7 @@ class Learner:
         counts, tolerated = _outcomes(pool, calls), 2 * self._usual * len(calls)
         self._evidence = np.maximum(self._evidence + counts * np.log(2) - tolerated, 0)
         risen = counts > tolerated
-        if max([self._evidence.max(), *map(poisson_surprise, counts[risen], tolerated[risen])]) > _ALARM:
+        if max([self._evidence.max(), *poisson_surprise(counts[risen], tolerated[risen])]) > _ALARM:
             self._next_fit = self._seen + max(self._seen // _SETTLING, 4 * _RELEARNED_FROM)
             return True
         if self._next_fit and self._seen >= self._next_fit:

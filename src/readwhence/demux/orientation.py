@@ -8,10 +8,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from readwhence.demux.census import Census, poisson_surprise
+from readwhence.demux.census import Census
 from readwhence.demux.layout import UNKNOWN, Barcodes
 from readwhence.demux.placements import Placement
 from readwhence.engine.dna import reverse_complement
+from readwhence.engine.statistics import poisson_surprise
 from readwhence.formats.sheets import SheetRow
 
 _LEAST_SURPRISE = 4.6  # nats: unlisted libraries would match so many rows by chance once in about a hundred runs
@@ -96,7 +97,7 @@ class _Poll:
             return False
         counts, _ = self._census.look_up(self._rows[self.in_favour[0]].lane, self._then[self.in_favour[0]])
         witnesses, tried = ({self._then[number] for number in rows} for rows in (self.in_favour, self._movable))
-        return poisson_surprise(len(witnesses), len(tried) * counts.chance_of_library()) > _LEAST_SURPRISE
+        return bool(poisson_surprise(len(witnesses), len(tried) * counts.chance_of_library()) > _LEAST_SURPRISE)
 
     def _changed_barcodes(self) -> int:
         """The rows of a plate that share one i7 are a single witness to how that i7 is read."""

@@ -25,8 +25,3 @@ class Model:
     inserts: Inserts = field(default_factory=Inserts)
     training_reads: int = 0
     error_profile: dict[str, list[float | None]] = field(default_factory=dict)
-
-    @property
-    def noise(self) -> float:
-        """Errors of all kinds for each base outside homopolymers; 1% if the model is not trained."""
-        return sum(rates[0] or 0.0 for rates in self.error_profile.values()) or 0.01

@@ -20,8 +20,6 @@ from readwhence.index.genome import Genome
 from readwhence.index.reading import as_one_genome, require_distinct
 from readwhence.index.stored import UNGROUPED, IndexFile, StoredGenome, is_index
 
-MAX_MAPPED_AT_ONCE = 32  # `strains` screens a larger database by its sketches
-
 _COMPARISONS_KEPT = 16
 
 

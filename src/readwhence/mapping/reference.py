@@ -5,7 +5,7 @@ All contigs lie in one array, with padding between them, followed by the reverse
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +53,6 @@ class Reference:
     strands: Strands
     seeds: Seeds
     ambiguous: Ints  # [run, (place, length, letter)], on the forward strands
-    differences: dict[int, list[Ints]] = field(default_factory=dict)  # between genomes, kept once they are found
 
     @property
     def contigs(self) -> Ints:
