@@ -10,14 +10,14 @@ from readwhence.errors import InputError as InputError
 
 if TYPE_CHECKING:
     from readwhence.demux import DemuxResult, DemuxSettings, FileSet  # noqa: F401
-    from readwhence.demux_job import demultiplex  # noqa: F401
     from readwhence.hmm.model import Model  # noqa: F401
     from readwhence.hmm.model_file import load_model  # noqa: F401
     from readwhence.index.building import build_index  # noqa: F401
     from readwhence.index.database import Database, open_database  # noqa: F401
+    from readwhence.jobs.demux import demultiplex  # noqa: F401
+    from readwhence.jobs.in_memory import Placements, map_sequences  # noqa: F401
+    from readwhence.jobs.mapping import MappingResult, map_reads, train  # noqa: F401
     from readwhence.jobs.strains import RunResult, call_strains, run_pool, run_samples  # noqa: F401
-    from readwhence.mapping.in_memory import Placements, map_sequences  # noqa: F401
-    from readwhence.mapping.jobs import MappingResult, map_reads, train  # noqa: F401
     from readwhence.report.page import write_report  # noqa: F401
     from readwhence.strains.results import Finding, StrainsResult  # noqa: F401
     from readwhence.strains.verdicts import Verdict  # noqa: F401
@@ -26,13 +26,13 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "demux": ("DemuxResult", "DemuxSettings", "FileSet"),
-    "demux_job": ("demultiplex",),
     "hmm.model": ("Model",),
     "hmm.model_file": ("load_model",),
     "index.building": ("build_index",),
     "index.database": ("Database", "open_database"),
-    "mapping.in_memory": ("Placements", "map_sequences"),
-    "mapping.jobs": ("MappingResult", "map_reads", "train"),
+    "jobs.demux": ("demultiplex",),
+    "jobs.in_memory": ("Placements", "map_sequences"),
+    "jobs.mapping": ("MappingResult", "map_reads", "train"),
     "jobs.strains": ("RunResult", "call_strains", "run_pool", "run_samples"),
     "report.page": ("write_report",),
     "strains.results": ("Finding", "StrainsResult"),

@@ -16,8 +16,8 @@ from readwhence.hmm.model import Model
 from readwhence.hmm.model_file import model_text
 from readwhence.index.building import build_index
 from readwhence.index.database import open_database
+from readwhence.jobs.in_memory import map_sequences
 from readwhence.mapping.hits import HIT
-from readwhence.mapping.in_memory import map_sequences
 from readwhence.mapping.mapper import Mapper
 from readwhence.mapping.reference import prepare
 

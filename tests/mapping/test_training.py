@@ -12,8 +12,8 @@ from readwhence.hmm.kinds import KINDS
 from readwhence.hmm.model_file import load_model, model_text
 from readwhence.hmm.paths import DELETE, INSERT
 from readwhence.index.database import open_database
+from readwhence.jobs.mapping import train
 from readwhence.mapping.imported import read_paths
-from readwhence.mapping.jobs import train
 from readwhence.mapping.reference import prepare
 
 

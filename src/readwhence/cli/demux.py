@@ -144,6 +144,6 @@ def command(output: str, force: bool, threads: int | None, **given: Any) -> None
       readwhence demux --sheet barcodes.tsv --r1 pool.fq.gz --r1-structure 8B6M+T --format bam -o reads
     """
     settings = demux_settings(**given)
-    from readwhence.demux_job import demultiplex
+    from readwhence.jobs.demux import demultiplex
 
     show_demux(demultiplex(settings, output, threads=threads, force=force))

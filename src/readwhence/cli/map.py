@@ -39,7 +39,7 @@ def command(**arguments: Any) -> None:
       readwhence map genomes/ R1.fastq.gz R2.fastq.gz -o reads.bam
     """
     from readwhence.cli.terminal import log, show_table
-    from readwhence.mapping.jobs import map_reads
+    from readwhence.jobs.mapping import map_reads
 
     result = map_reads(**arguments)
     log.info("Mapped %s of %s reads.", f"{result.mapped:,}", f"{result.reads:,}")

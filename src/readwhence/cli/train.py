@@ -32,7 +32,7 @@ def command(**arguments: Any) -> None:
       readwhence train strains.db reads.fastq.gz -o run.model
       readwhence train strains.db reads.fastq.gz -o paper.model --kind varhmm
     """
-    from readwhence.mapping.jobs import train
+    from readwhence.jobs.mapping import train
 
     model = train(**arguments)
     log.info("Trained a %s model on %s reads.", model.kind, f"{model.training_reads:,}")

@@ -9,7 +9,6 @@ from readwhence.defaults import NOVEL_DISTANCE
 from readwhence.demux import DemuxResult, DemuxSettings, demultiplex_into
 from readwhence.demux.leak import CAUTIOUS_HOPPING_RATE
 from readwhence.demux.settings import check_hopping_rate
-from readwhence.demux_job import write_for_other_tools
 from readwhence.engine.progress import report_progress
 from readwhence.engine.workers import Workers
 from readwhence.errors import InputError, some_of
@@ -21,6 +20,7 @@ from readwhence.hmm.model import Model
 from readwhence.index.database import Database, open_database
 from readwhence.jobs.assumed_leak import leak_between, rate_from_blanks
 from readwhence.jobs.calling import Caller, CallingOptions
+from readwhence.jobs.demux import write_for_other_tools
 from readwhence.report.multiqc import write_strain_sections
 from readwhence.report.page import REPORT_NAME, write_report
 from readwhence.report.summaries import QC_FOLDER, READS_FOLDER, read_summary

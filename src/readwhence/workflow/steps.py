@@ -12,12 +12,12 @@ import pysam
 
 from readwhence import demux
 from readwhence.demux.survey import Survey
-from readwhence.demux_job import write_for_other_tools
 from readwhence.engine.workers import Workers
 from readwhence.formats.read_kinds import ReadKind
 from readwhence.formats.samples import Sample
 from readwhence.hmm.model_file import model_from_json, model_text
 from readwhence.jobs.calling import Caller
+from readwhence.jobs.demux import write_for_other_tools
 from readwhence.jobs.strains import demultiplexed_samples, write_results
 from readwhence.report.summaries import READS_FOLDER
 from readwhence.strains.calls import SampleCalls

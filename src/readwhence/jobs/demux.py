@@ -1,4 +1,4 @@
-"""Demultiplexing with its reports. It stands apart from the pipeline, so that `demux` need not load the mapper."""
+"""Demultiplexing with its reports. It stands apart from the other jobs, so that `demux` need not load the mapper."""
 
 from pathlib import Path
 
