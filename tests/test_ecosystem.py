@@ -15,6 +15,7 @@ import pytest
 
 import readwhence
 from readwhence.formats.fasta import write_fasta
+from readwhence.report.multiqc import write_strain_sections
 from readwhence.simulate.genomes import mutate, random_genome
 from readwhence.simulate.pools import simulate_pool
 from readwhence.simulate.reads import simulate_reads
@@ -141,6 +142,16 @@ def test_multiqc_keeps_samples_apart(awkward, tmp_path):
         assert data["multiqc_bclconvert_bysample"][name]["clusters"] == count
         assert sum(data["multiqc_readwhence_reads_plot"][name].values()) == count
         assert data["multiqc_readwhence_strains_plot"][name] == {"first": 100}
+
+
+def test_multiqc_shows_verdicts_and_keeps_a_source_as_text(tmp_path):
+    strains = json.loads((Path(__file__).with_name("fixtures") / "format2.strains.json").read_text())
+    mixed = readwhence.Verdict("E.faecalis", "mixed", 0.25, 0.2, 0.3, likely_source="1.10")
+    strains["samples"] = [vars(mixed), vars(readwhence.Verdict("water", "none"))]
+    write_strain_sections(strains, tmp_path / "qc")
+    outside("multiqc", tmp_path / "qc", "--outdir", tmp_path, "--no-version-check", "--no-ai", "--strict")
+    data = json.loads((tmp_path / "multiqc_data" / "multiqc_data.json").read_text())["report_saved_raw_data"]
+    assert {"mixed", 25, "from 1.10"} <= set(data["multiqc_general_stats"]["E.faecalis"].values())
 
 
 def test_evidence_of_awkward_names(tmp_path):

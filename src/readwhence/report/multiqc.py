@@ -91,7 +91,8 @@ def _write_verdicts(strains: Summary, folder: Path) -> None:
         row["sample"].translate(_NO_TAGS): [
             row["verdict"],
             *(row[share] and 100 * row[share] for share in ("minor_fraction", "detection_limit")),
-            row["likely_source"] and row["likely_source"].translate(_NO_TAGS),
+            # On its own, a name such as 1.10 would be shown as a number.
+            row["likely_source"] and "from " + row["likely_source"].translate(_NO_TAGS),
         ]
         for row in verdicts(strains)
     }
