@@ -81,12 +81,10 @@ def test_leak_between_two_novel_strains_is_carryover_from_its_source(leaky_run):
     assert [(verdicts[name].verdict, verdicts[name].likely_source) for name in "yz"] == [("pure", None)] * 2
 
 
-@pytest.mark.xfail(strict=True, reason="a species with two strains gets no detection limit, even if one is carryover")
 def test_a_deep_sample_with_carryover_is_pure(leaky_run):
     assert leaky_run[0]["x"].verdict == "pure"
 
 
-@pytest.mark.xfail(strict=True, reason="the markers include ancestral alleles, which every relative shares")
 def test_a_contaminant_that_matches_no_sample_is_not_carryover(run, lab):
     first, second, stranger = (lab.relative(700, seed) for seed in (11, 12, 13))
     samples = sequenced(lab, x=[(first, 57), (stranger, 3)], y=[(second, 60)])
@@ -102,7 +100,6 @@ def test_a_contaminant_beyond_leak_names_its_source(run, lab):
     assert (verdicts["x"].verdict, verdicts["x"].likely_source) == ("mixed", "y")
 
 
-@pytest.mark.xfail(strict=True, reason="a source's own alleles are not looked for in the contaminant")
 def test_a_distant_descendant_of_a_contaminant_is_not_its_source(run, lab):
     b = lab.relative(600, 1)
     verdicts, _ = run(sequenced(lab, x=[(lab.ancestor, 24), (b, 6)], y=[(lab.relative(300, 2, of=b), 20)]))
@@ -126,10 +123,7 @@ def test_an_assembly_is_a_sample_of_a_run(run, lab):
     assert [(row.strain, row.status, row.snp_distance) for row in findings["assembly"]] == [("a", "present", 12)]
 
 
-FALSE_SECOND_STRAIN = pytest.mark.xfail(strict=True, reason="errors in thin reads without qualities pass for a strain")
-
-
-@pytest.mark.parametrize("depth", [pytest.param(5, marks=FALSE_SECOND_STRAIN), 40])
+@pytest.mark.parametrize("depth", [5, 40])
 def test_fasta_reads_are_a_sample_of_a_run(run, lab, depth):
     with dnaio.open(lab.reads((lab.relative(600, 1), 1), depth=depth, platform="illumina")[0]) as reads:
         (fasta := lab.folder / "reads.fa").write_text("".join(f">{read.name}\n{read.sequence}\n" for read in reads))

@@ -19,8 +19,9 @@ from readwhence.profile.coordinates import Coordinates
 from readwhence.profile.error_chances import SPECIES_BOUNDARY, ErrorChances
 
 # What a fragment is to a genome.
-CLOSE, DISTANT, TIED, CLAIMED = KINDS = range(4)
-"""Within the species boundary; beyond it; explained about as well by another species; explained better by one."""
+KINDS = range(5)
+CLOSE, DISTANT, FAR = KINDS[:3]  # within the species boundary, up to twice as far, and further or barely aligned
+TIED, CLAIMED = KINDS[3:]  # another species explains it about as well, or better
 
 FRAGMENT = np.dtype(
     [
@@ -36,17 +37,18 @@ FRAGMENT = np.dtype(
         ("mismatches", np.int32),
     ]
 )
-STRETCH = np.dtype([("start", np.uint32), ("end", np.uint32), ("strand", np.uint8)], align=True)
+STRETCH = np.dtype([("start", np.uint32), ("end", np.uint32), ("track", np.uint8)], align=True)
 ALLELE = np.dtype(
-    [("position", np.uint32), ("change", np.uint8), ("strand", np.uint8), ("evidence", np.uint8)], align=True
+    [("position", np.uint32), ("change", np.uint8), ("track", np.uint8), ("evidence", np.uint8)], align=True
 )
+# Bases are counted in tracks: one for each strand, and one for those that a molecule's other mate has read already.
+READ_AGAIN, TRACKS = 2, 3
 TRANSITION_CHANGE = 2  # an allele's change is its base XOR the genome's, which is the same on both strands
 FRAGMENTS, SPANS, BLOCKS, ALLELES = range(4)  # items of Observations.sizes
 
 _UNIQUE_MAPQ = 20
 _CLAIMING = 15.0  # nats: two SNPs, since one may be an error that happens to match the other species
 _PLASMID_SIZE = 3  # a genome that many times smaller keeps the reads that it shares with a larger one
-_MOST_PILED_DIVERGENCE = 0.1
 _LEAST_ALIGNED = 80  # bases, or half the read: shorter matches come from any DNA
 _END_TRIMMED = 3
 _STEP, _SAMPLED_ONE_IN = 32, 32
@@ -69,10 +71,10 @@ class _Scene(NamedTuple):
 
 
 @inline
-def _add_stretch(stretches: Ints, sizes: Ints, which: int, start: int, end: int, strand: int) -> None:
+def _add_stretch(stretches: Ints, sizes: Ints, which: int, start: int, end: int, track: int) -> None:
     if sizes[which] < len(stretches):
         stretch = stretches[sizes[which]]
-        stretch.start, stretch.end, stretch.strand = start, end, strand
+        stretch.start, stretch.end, stretch.track = start, end, track
     sizes[which] += 1
 
 
@@ -85,37 +87,44 @@ def _span_of(scene: _Scene, hit: Record) -> tuple[int, int, int]:
 
 
 @inline
-def _showing_part(span: tuple[int, int], mate: tuple[int, int]) -> tuple[int, int]:
-    """Of a span, the part that its mate does not cover: where mates overlap, one molecule must count once."""
-    if span[0] < mate[0]:
-        return span[0], min(span[1], mate[0]) if mate[1] > mate[0] else span[1]
-    return max(span[0], mate[1]), span[1]
+def _add_block(out: Observations, span: tuple[int, int, int], start: int, end: int, track: int) -> None:
+    """Offsets count along the read's own strand, from the start of its `span`."""
+    if start < end:
+        low = span[1] - end if span[2] else span[0] + start
+        _add_stretch(out.blocks, out.sizes, BLOCKS, low, low + end - start, track)
 
 
 @inline
-def _walk(scene: _Scene, hit: Record, showing: tuple[int, int], out: Observations) -> tuple[int, float]:
-    """List a hit's blocks and alleles within `showing`. Return its mismatches, and how many are likely to be true."""
+def _sample_errors(scene: _Scene, first_row: int, position: int, length: int, out: Observations) -> None:
+    """By position, which favours no part of a read."""
+    for at in range(-position % _SAMPLED_ONE_IN, length, _SAMPLED_ONE_IN):
+        context = scene.placed.reads.contexts[first_row + at]
+        out.error_sums[0] += scene.errors.chances[0, context]
+        out.error_sums[1] += scene.errors.chances[1, context]
+        out.error_sums[2] += 1
+
+
+@inline
+def _walk(scene: _Scene, hit: Record, mate: tuple[int, int], out: Observations) -> tuple[int, float]:
+    """List a hit's blocks and alleles, if it is unique. Return its mismatches, and how many are likely to be true.
+
+    `mate` is the span of the fragment that is listed already.
+    """
     reads, errors, genome = scene.placed.reads, scene.errors, scene.strands.bases
-    span_start, span_end, strand = _span_of(scene, hit)
-    # Offsets count along the read's own strand, from the hit's start.
-    first, last = showing[0] - span_start, showing[1] - span_start
-    if strand:
-        first, last = span_end - showing[1], span_end - showing[0]
+    span = span_start, span_end, strand = _span_of(scene, hit)
+    again = (span_end - mate[1], span_end - mate[0]) if strand else (mate[0] - span_start, mate[1] - span_start)
     row, offset, mismatches, true_mismatches = reads.bounds[hit.read, 0] + hit.first_row, 0, 0, 0.0
     for number in range(hit.steps):
         operation = scene.placed.hits.steps[hit.first_step + number]
         state, length = state_of(operation), length_of(operation)
-        start = max(offset + (errors.trimmed if number else _END_TRIMMED), first)
-        end = min(offset + length - (errors.trimmed if number < hit.steps - 1 else _END_TRIMMED), last)
-        if state == MATCH and start < end:
-            low = span_end - end if strand else span_start + start
-            _add_stretch(out.blocks, out.sizes, BLOCKS, low, low + end - start, strand)
-            # Sampling by position favours no part of a read.
-            for at in range(start + (-hit.start - start) % _SAMPLED_ONE_IN, end, _SAMPLED_ONE_IN):
-                context = reads.contexts[row + at - offset]
-                out.error_sums[0] += errors.chances[0, context]
-                out.error_sums[1] += errors.chances[1, context]
-                out.error_sums[2] += 1
+        start = offset + (errors.trimmed if number else _END_TRIMMED)
+        end = offset + length - (errors.trimmed if number < hit.steps - 1 else _END_TRIMMED)
+        if state != MATCH or hit.quality < _UNIQUE_MAPQ:
+            end = start
+        _add_block(out, span, start, min(end, again[0]), strand)
+        _add_block(out, span, max(start, again[0]), min(end, again[1]), READ_AGAIN)
+        _add_block(out, span, max(start, again[1]), end, strand)
+        _sample_errors(scene, row + start - offset, hit.start + start, end - start, out)
         for chunk in range(0, length if state == MATCH else 0, _STEP):
             bases, expected = load(reads.codes, row + chunk, _STEP), load(genome, hit.start + offset + chunk, _STEP)
             differing = bits((bases != expected) & (bases | expected < N)) & (1 << min(length - chunk, _STEP)) - 1
@@ -125,13 +134,19 @@ def _walk(scene: _Scene, hit: Record, showing: tuple[int, int], out: Observation
                 kind = int(change != TRANSITION_CHANGE)
                 mismatches, true_mismatches = mismatches + 1, true_mismatches + errors.true_share[kind, context]
                 if start <= offset + at < end:
-                    if out.sizes[ALLELES] < len(out.alleles):
-                        allele = out.alleles[out.sizes[ALLELES]]
-                        allele.position = span_end - 1 - offset - at if strand else span_start + offset + at
-                        allele.change, allele.strand, allele.evidence = change, strand, errors.evidence[kind, context]
-                    out.sizes[ALLELES] += 1
+                    position = span_end - 1 - offset - at if strand else span_start + offset + at
+                    track = READ_AGAIN if again[0] <= offset + at < again[1] else strand
+                    _add_allele(out, position, change, track, errors.evidence[kind, context])
         row, offset = row + length * (state != DELETE), offset + length * (state != INSERT)
     return mismatches, true_mismatches
+
+
+@inline
+def _add_allele(out: Observations, position: int, change: int, track: int, evidence: int) -> None:
+    if out.sizes[ALLELES] < len(out.alleles):
+        allele = out.alleles[out.sizes[ALLELES]]
+        allele.position, allele.change, allele.track, allele.evidence = position, change, track, evidence
+    out.sizes[ALLELES] += 1
 
 
 @inline
@@ -169,15 +184,15 @@ def _observe_in_genome(scene: _Scene, fragment: int, genome: int, out: Observati
         aligned += end - start
         far_end += hit.start if hit.read != leading.read else 0
         if kind != CLAIMED:
-            showing = (start, end if hit.quality >= _UNIQUE_MAPQ else start)
-            if hit.read != leading.read:
-                showing = _showing_part(showing, (leading_start, leading_end))
-            found, true = _walk(scene, hit, showing, out)
+            mate = (leading_start, leading_end) if hit.read != leading.read else (start, start)
+            found, true = _walk(scene, hit, mate, out)
             mismatches, true_mismatches = mismatches + found, true_mismatches + true
     is_mere_match = aligned < min(_LEAST_ALIGNED, length_of_read(placed.reads, leading.read) // 2)
-    if kind != CLAIMED and (is_mere_match or true_mismatches > SPECIES_BOUNDARY * aligned):
+    if is_mere_match or true_mismatches > 2 * SPECIES_BOUNDARY * aligned:
+        kind = FAR if is_likeliest else CLAIMED
+    elif true_mismatches > SPECIES_BOUNDARY * aligned:
         kind = DISTANT if is_likeliest else CLAIMED
-    if kind == CLAIMED or is_mere_match or true_mismatches > _MOST_PILED_DIVERGENCE * aligned:
+    if kind in (FAR, CLAIMED):
         out.sizes[BLOCKS], out.sizes[ALLELES] = first_block, first_allele
     if out.sizes[FRAGMENTS] < len(out.fragments):
         listed = out.fragments[out.sizes[FRAGMENTS]]
@@ -200,7 +215,7 @@ def _observe(scene: _Scene, out: Observations) -> None:
 
 def observe(placed: Placed, strands: Strands, coordinates: Coordinates, errors: ErrorChances) -> Observations:
     hits = len(placed.hits.table)
-    blocks = int(placed.hits.table["steps"].sum()) // 2 + hits
+    blocks = int(placed.hits.table["steps"].sum()) // 2 + 3 * hits
     alleles = len(placed.reads.codes) // 16
     while True:
         lists = np.empty(hits, FRAGMENT), np.empty(hits, STRETCH), np.empty(blocks, STRETCH), np.empty(alleles, ALLELE)

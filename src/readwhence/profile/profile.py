@@ -12,14 +12,14 @@ from readwhence.engine.jit import inline, kernel
 from readwhence.engine.memory import prefetch
 from readwhence.profile.coordinates import PAGE, Coordinates
 from readwhence.profile.error_chances import ErrorChances
-from readwhence.profile.observations import CLAIMED, KINDS, Observations
+from readwhence.profile.observations import CLAIMED, KINDS, READ_AGAIN, TRACKS, Observations
 
 # Columns of Arrays.coverage. The first, one for each kind of fragment, hold the aligned bases of distinct molecules.
 ALL_BASES, PILED_BLOCKS = len(KINDS), len(KINDS) + 1  # the former include duplicates, but no claimed fragments
 # Columns of Arrays.totals
 READS, READ_BASES, MOLECULES, MOLECULE_BASES, MISMATCHES = range(5)
-# The last axis of Arrays.alleles, after the counts on each strand
-EVIDENCE = 2
+# The last axis of Arrays.alleles, after the counts in each track
+EVIDENCE = TRACKS
 
 UNTOUCHED = 0  # the slot of a page that no read has reached; it stays empty
 MOST_EVIDENCE_READS = 1000  # whose evidence is summed, so that it fits in 16 bits
@@ -34,8 +34,8 @@ class Arrays(NamedTuple):
     """Pages get a slot when a read first reaches them, so a thin sample touches little memory."""
 
     slots: Ints  # [page + 1]; the last item counts the slots in use
-    depths: Ints  # uint16 [slot, strand, offset]
-    alleles: Ints  # uint16 [slot, offset, change - 1, forward count, reverse count or EVIDENCE]
+    depths: Ints  # uint16 [slot, track, offset]
+    alleles: Ints  # uint16 [slot, offset, change - 1, track or EVIDENCE]
     last_started: (
         Ints  # uint8 [slot, strand, offset, 2]: the far end of the last fragment to start here, and its copies
     )
@@ -67,21 +67,21 @@ def _cover(arrays: Arrays, span: Record, column: int, weight: int) -> None:
 
 
 @inline
-def _pile_block(arrays: Arrays, block: Record, strand: int) -> None:
+def _pile_block(arrays: Arrays, block: Record, track: int) -> None:
     start, end = int64(block.start), int64(block.end)
     for page in range(start // PAGE, (end - 1) // PAGE + 1):
         arrays.coverage[page, PILED_BLOCKS] += 1
-        depths = arrays.depths[_slot_for(arrays, page), strand]
+        depths = arrays.depths[_slot_for(arrays, page), track]
         for offset in range(max(start - page * PAGE, 0), min(end - page * PAGE, PAGE)):
             depths[np.uint64(offset)] += np.uint16(1)
 
 
 @inline
-def _pile_allele(arrays: Arrays, allele: Record, strand: int) -> None:
+def _pile_allele(arrays: Arrays, allele: Record, track: int) -> None:
     counts = arrays.alleles[arrays.slots[allele.position // PAGE], allele.position % PAGE, allele.change - 1]
-    if counts[0] + counts[1] < MOST_EVIDENCE_READS:
+    if track != READ_AGAIN and counts[0] + counts[1] < MOST_EVIDENCE_READS:
         counts[EVIDENCE] += allele.evidence
-    counts[strand] += 1
+    counts[track] += 1
 
 
 @inline
@@ -117,16 +117,16 @@ def _add(arrays: Arrays, seen: Observations, is_assembly: bool) -> None:
             totals[MISMATCHES] += fragment.mismatches
         for copy in range(weight if is_molecule and _has_room(arrays, blocks) else 0):
             for block in blocks:
-                _pile_block(arrays, block, (block.strand + copy) % 2)
+                _pile_block(arrays, block, block.track ^ copy % 2)
             for allele in alleles:
-                _pile_allele(arrays, allele, (allele.strand + copy) % 2)
+                _pile_allele(arrays, allele, allele.track ^ copy % 2)
 
 
 @inline
 def _prefetch_for(arrays: Arrays, fragment: Record) -> None:
-    at = (arrays.slots[fragment.start // PAGE] * 2 + fragment.strand) * PAGE + fragment.start % PAGE
-    prefetch(arrays.last_started, 2 * at)
-    prefetch(arrays.depths, at)
+    slot, offset = arrays.slots[fragment.start // PAGE], fragment.start % PAGE
+    prefetch(arrays.last_started, 2 * ((2 * slot + fragment.strand) * PAGE + offset))
+    prefetch(arrays.depths, (TRACKS * slot + fragment.strand) * PAGE + offset)
 
 
 class Profile:
@@ -134,8 +134,8 @@ class Profile:
         self.coordinates, pages = coordinates, int(coordinates.genome_starts[-1]) // PAGE
         self.arrays = Arrays(
             np.zeros(pages + 1, np.int32),
-            np.zeros((pages + 1, 2, PAGE), np.uint16),
-            np.zeros((pages + 1, PAGE, 3, 3), np.uint16),
+            np.zeros((pages + 1, TRACKS, PAGE), np.uint16),
+            np.zeros((pages + 1, PAGE, 3, TRACKS + 1), np.uint16),
             np.zeros((pages + 1, 2, PAGE, 2), np.uint8),
             np.zeros((pages, PILED_BLOCKS + 1), np.int64),
             np.zeros((len(coordinates.genome_lengths), MISMATCHES + 1), np.int64),

@@ -167,6 +167,12 @@ class Sites:
         _scan(self._arrays, self._pages, mask & self.mask, self._classes, counts, np.zeros((0, 2), np.int64))
         return counts[self._kept]
 
+    def reads_at(self, sites: Ints) -> tuple[Ints, Ints]:
+        """[site, track]: the reads that show each site's allele, and all reads there."""
+        slots, offsets = self._arrays.slots[self._pages[0] + sites // 4 // PAGE], sites // 4 % PAGE
+        showing = self._arrays.alleles[slots, offsets, sites % 4 - 1, :EVIDENCE]
+        return showing.astype(np.int64), self._arrays.depths[slots, :, offsets].astype(np.int64)
+
     def classes_of(self, sites: Ints) -> Ints:
         numbers = np.zeros(len(sites), np.int64)
         _look_up(self._arrays, self._pages[0], self.mask, self._classes, sites, numbers)

@@ -6,8 +6,7 @@ import numpy as np
 
 from readwhence.engine.arrays import Floats
 from readwhence.engine.statistics import Z_95, logistic, logit
-from readwhence.strains.calls import Call
-from readwhence.strains.strain import Share
+from readwhence.strains.calls import Call, Share
 
 _DRAWS = 4000
 

@@ -6,11 +6,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from readwhence.engine.arrays import Ints
-from readwhence.strains.strain import Share
 
 PRESENT, AMBIGUOUS, NOVEL = "present", "ambiguous", "novel"  # findings, which claim the species
 RELATED, CARRYOVER, NO_FINDING = "related", "carryover", "none"
 SURE = 0.99
+
+
+class Share(NamedTuple):
+    """Of genome copies, with a 95% interval."""
+
+    estimate: float
+    low: float
+    high: float
+
+    @property
+    def rest(self) -> "Share":
+        return Share(1 - self.estimate, 1 - self.high, 1 - self.low)
 
 
 class Alleles(NamedTuple):

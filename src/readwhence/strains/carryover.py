@@ -9,13 +9,14 @@ import numpy as np
 
 from readwhence.engine.statistics import Z_95, normal_below
 from readwhence.strains.calls import Call, SampleCalls
+from readwhence.strains.markers import FEWEST_MARKERS
 from readwhence.strains.species import is_among
 
 # Given each sample's share of reads of some kind, the reads of that kind that each is expected to receive.
 LeakModel = Callable[[Mapping[str, float]], Mapping[str, float]]
 
 _LEAK_ALLOWANCE, _LEAK_LOG_DEVIATION = 1.25, 0.2  # hopping is not even over samples
-_FEWEST_MARKERS, _MOST_MARKERS = 5, 500
+_MOST_MARKERS = 500
 # Of a strain's markers. Its very source has far from all, since a word with an allele that was missed is lost.
 _LEAST_SHARED, _LEAST_SHARED_BY_SOURCE = 0.1, 0.3
 
@@ -29,7 +30,12 @@ class Held(NamedTuple):
 
 
 def _has_markers(call: Call) -> bool:
-    return call.alleles is not None and len(call.alleles.markers) >= _FEWEST_MARKERS
+    return call.alleles is not None and len(call.alleles.markers) >= FEWEST_MARKERS
+
+
+def _is_too_far(call: Call, source: Call) -> bool:
+    """Whether the source has more SNPs of its own than the call can have."""
+    return call.genomes == source.genomes and source.snp_distance > call.snp_distance_high
 
 
 def _shared_markers(call: Call, source: Call) -> float:
@@ -73,6 +79,7 @@ class Run:
     def likely_source(self, sample: SampleCalls, call: Call) -> str | None:
         """The sample with most of the same strain, if that is more than this one has."""
         deeper = [held for held in self._others(sample, call) if held.call.depth > call.depth]
+        deeper = [held for held in deeper if not _is_too_far(call, held.call)]
         if _has_markers(call):
             shared = [_shared_markers(call, held.call) for held in deeper]
             least = max(_LEAST_SHARED_BY_SOURCE, 0.98 * max(shared, default=0))

@@ -5,6 +5,8 @@ ones, or lie together. The species itself covers most of the genome at one depth
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +15,9 @@ from readwhence.engine.arrays import Flags, Floats, Ints
 from readwhence.engine.statistics import normal_below
 from readwhence.index.genome import Genome
 from readwhence.profile.coordinates import PAGE
-from readwhence.profile.observations import CLAIMED, CLOSE, DISTANT, TIED
+from readwhence.profile.observations import CLAIMED, CLOSE, DISTANT, FAR, TIED
 from readwhence.profile.profile import ALL_BASES, MOLECULE_BASES, MOLECULES, READS
+from readwhence.strains.calls import SURE
 
 LEAST_READS = 10
 
@@ -24,7 +27,9 @@ _LEAST_CORE = 0.4  # of a genome, that any strain of its species has and is clos
 _DEPTH_RANGE = 4  # how far GC bias and replication move a single-copy window from the median, as a factor
 _LEAST_SPREAD = 0.6  # of the genome, over which thin reads must be spread
 _LEAST_LEFT = 0.1  # of the genome, free of another species' reads, for a thin strain to be seen in
-_LENT = 0.25  # at most so many reads for each that its own reference explains, does a species lend to a relative's
+_CROWDED = 2.2  # fragments in a window, which a thin strain seldom has
+_LENT = 0.25  # the most close reads that a relative has for each of its far or claimed ones
+_FEW_FOREIGN = 0.1  # of the close reads; a strain's own far reads are fewer
 _ABSENCE_NATS = 9.0  # against a stretch being empty by chance: once in 10,000
 _DEVIATIONS = 4  # from the median, within which a window's sites count as single-copy
 
@@ -34,6 +39,7 @@ class Coverage(NamedTuple):
     depth: float
     molecules: float  # from which the depth is taken
     reads: float  # of the species, on the whole genome
+    span: float  # the aligned bases of a mean fragment
     is_single_copy: Flags  # [page]
     is_present: Flags  # [page]: not shown to be absent from the sample
 
@@ -41,7 +47,8 @@ class Coverage(NamedTuple):
 class Windows:
     """Coverage in windows of about a gene, counted in fragments."""
 
-    def __init__(self, coverage: Ints, totals: Ints, genome: Genome) -> None:
+    def __init__(self, coverage: Ints, totals: Ints, genome: Genome, beside_relative: bool = False) -> None:
+        coverage = _without_deep_relative(coverage, totals) if beside_relative else coverage
         self._pages = len(coverage)
         self._size = int(np.clip(self._pages // _FEWEST_WINDOWS, 1, _PAGES_PER_WINDOW))
         starts = np.arange(0, self._pages, self._size)
@@ -51,65 +58,90 @@ class Windows:
         self._reads, self.span = int(totals[READS]), totals[MOLECULE_BASES] / max(totals[MOLECULES], 1)
         # A long read counts once in every window that it crosses.
         per_base = self._size * PAGE / np.maximum(self._known, 1) / min(self.span, self._size * PAGE)
-        self._close, self._distant, self._tied, self._claimed = self._bases[[CLOSE, DISTANT, TIED, CLAIMED]] * per_base
-        self._fragments = self._close + self._distant + self._tied
+        by_kind = self._bases[[CLOSE, DISTANT, FAR, TIED, CLAIMED]] * per_base
+        self._close, distant, self._far, tied, self._claimed = by_kind
+        self._near, self._diverged = self._close + tied, distant + self._far
+        self._fragments = self._near + self._diverged
+        foreign = self._bases[[FAR, CLAIMED]].sum()
+        self._has_relative = beside_relative or foreign > _FEW_FOREIGN * self._bases[CLOSE].sum()
 
     def shown(self) -> Coverage | None:
         """The coverage by the genome's own species, if the reads are spread as that species' would be."""
-        deep = self._deep()
-        return deep if deep and deep.probability > 0.5 else self._thin()
+        found = None
+        for attempt in (
+            self._deep,
+            partial(self._thin, self._crowded_among_all),
+            partial(self._thin, lambda: _CROWDED),
+        ):
+            found = attempt() or found
+            if found and found.probability >= SURE:
+                break
+        return found
 
     def resembles(self) -> bool:
         """Whether reads of a relative lie along much of the genome."""
-        reads = self._bases[DISTANT].sum() / self.span
-        is_distant = self._bases[DISTANT].sum() > self._bases[CLOSE].sum() / 2
+        reads = self._bases[[DISTANT, FAR]].sum() / self.span
+        is_diverged = 2 * self._diverged.sum() > self._close.sum()
         return bool(
-            is_distant and reads >= LEAST_READS and _is_spread(self._distant[self._is_known], reads, _LEAST_LEFT)
+            is_diverged and reads >= LEAST_READS and _is_spread(self._diverged[self._is_known], reads, _LEAST_LEFT)
         )
 
     def _deep(self) -> Coverage | None:
         """For a depth at which most windows have reads."""
-        is_own = self._is_known & (self._fragments >= _DEEP) & (self._close + self._tied > self._distant)
+        is_own = self._is_known & (self._fragments >= _DEEP) & (self._near > self._diverged)
         if not is_own.any():
             return None
         usual = float(np.median(self._fragments[is_own]))
-        in_range = self._is_known & (self._fragments <= _DEPTH_RANGE * usual + 2)
-        in_range &= self._fragments >= usual / _DEPTH_RANGE - 2
+        is_shallow = self._is_known & (self._fragments < usual / _DEPTH_RANGE - 2)
+        in_range = self._is_known & ~is_shallow & (self._fragments <= _DEPTH_RANGE * usual + 2)
         if np.count_nonzero(is_own & in_range) < _LEAST_CORE * np.count_nonzero(self._is_known):
             return None
+        probability = self._majority(in_range, np.zeros_like(in_range))
+        if self._has_relative and (unshared := in_range & (self._diverged <= _FEW_FOREIGN * usual))[is_own].any():
+            in_range, usual = unshared, float(np.median(self._fragments[is_own & unshared]))
         deviation = max(1.48 * np.median(np.abs(self._fragments[is_own & in_range] - usual)), math.sqrt(usual))
         is_single_copy = in_range & (np.abs(self._fragments - usual) <= _DEVIATIONS * deviation + 1)
-        is_absent = self._absent(is_single_copy, self._is_known & (self._fragments < usual / _DEPTH_RANGE - 2))
-        coverage = self._coverage(is_single_copy & ~is_absent, is_absent, self._majority(in_range, 0.0))
+        is_absent = self._absent(is_single_copy, is_shallow)
+        coverage = self._coverage(is_single_copy & ~is_absent, is_absent, probability)
         # Its plasmids and repeats are its own too, unless the excess is of another species.
-        has_foreign = self._bases[DISTANT].sum() > self._bases[CLOSE].sum()
-        return coverage if has_foreign else coverage._replace(reads=self._reads)
+        return coverage if self._has_relative else coverage._replace(reads=self._reads)
 
-    def _thin(self) -> Coverage | None:
-        """For a depth at which most windows are empty. Crowded ones are then shared with something else."""
-        most = 2.5
-        for _ in range(6):
-            is_crowded = self._fragments > most
-            is_left = self._is_known & (np.convolve(is_crowded, [1, 1, 1])[1:-1] == 0)
-            if np.count_nonzero(is_left) <= _LEAST_LEFT * np.count_nonzero(self._is_known):
-                return None
-            mean = self._fragments[is_left].mean()
-            most = mean + _DEVIATIONS * math.sqrt(mean) + 2.5
+    def _crowded_among_all(self) -> float:
+        """The fragments from which a window stands out among those that do not."""
+        most = _CROWDED
+        for _ in range(5):
+            usual = self._fragments[self._is_known & ~_widened(self._fragments > most)]
+            mean = usual.sum() / max(len(usual), 1)
+            most = mean + _DEVIATIONS * math.sqrt(mean) + _CROWDED
+        return most
+
+    def _thin(self, crowded: Callable[[], float]) -> Coverage | None:
+        """For a depth at which most windows are empty. Crowded ones are then shared with something else.
+
+        They are left out whatever their reads are like, so those that remain are no closer than a relative's are.
+        """
+        most = crowded()
+        is_left = self._is_known & ~_widened(self._fragments > most)
         reads = self._bases[CLOSE, is_left].sum() / self.span
-        if reads < LEAST_READS - 0.5 or not _is_spread(self._close[is_left], reads, _LEAST_SPREAD):
+        if np.count_nonzero(is_left) <= _LEAST_LEFT * np.count_nonzero(self._is_known) or reads < LEAST_READS - 0.5:
+            return None
+        if not _is_spread(self._close[is_left], reads, _LEAST_SPREAD):
             return None
         # A relative lends reads at its own depth, so only a thin one's can pass for a thin strain.
-        lent = _LENT * self._bases[CLAIMED, is_left & (self._claimed <= most)].sum() / self.span
-        probability = self._majority(is_left, lent)
-        if self._bases[DISTANT, ~is_left].sum() > self._bases[CLOSE, is_left].sum() / 10:
-            is_left &= self._distant <= self._close  # such reads are that other species' too
+        probability = self._majority(is_left, is_left & (self._claimed <= most))
         is_absent = self._absent(is_left, np.zeros_like(is_left))
-        return self._coverage(is_left & ~is_absent, is_absent, probability)
+        if not self._has_relative:
+            return self._coverage(is_left & ~is_absent, is_absent, probability)
+        # Where a relative's reads lie, a stray one would add to the depth, and give this strain its SNPs.
+        coverage = self._coverage(is_left & ~is_absent & (self._diverged == 0), is_absent, probability)
+        is_shared = self._by_page(_widened(self._claimed > most))
+        return coverage._replace(is_single_copy=coverage.is_single_copy & ~is_shared)
 
-    def _majority(self, windows: Flags, doubtful: float) -> float:
-        """The probability that close reads outnumber the distant and the doubtful ones."""
-        close, distant = self._bases[[CLOSE, DISTANT]][:, windows].sum(axis=1) / self.span
-        return normal_below((close - distant - doubtful) / math.sqrt(close + distant + doubtful + 1e-9))
+    def _majority(self, windows: Flags, lending: Flags) -> float:
+        """The probability that close reads outnumber those that a relative's other reads would bring along."""
+        close, distant, far = self._bases[[CLOSE, DISTANT, FAR]][:, windows].sum(axis=1) / self.span
+        remote = far + self._bases[CLAIMED, lending].sum() / self.span
+        return normal_below((close - distant - _LENT * remote) / math.sqrt(close + distant + _LENT**2 * remote + 1e-9))
 
     def _absent(self, single_copy: Flags, too_shallow: Flags) -> Flags:
         """Those windows, and the runs of empty ones that are too long for chance."""
@@ -123,8 +155,29 @@ class Windows:
         depth = self._bases[ALL_BASES, single_copy].sum() / max(self._known[single_copy].sum(), 1)
         molecules = self._bases[:CLAIMED, single_copy].sum() / self.span
         reads = min(depth * self._known[~absent].sum() / self.span, self._reads)
-        by_page = (np.repeat(flags, self._size)[: self._pages] for flags in (single_copy, ~absent))
-        return Coverage(probability, float(depth), float(molecules), float(reads), *by_page)
+        figures = float(depth), float(molecules), float(reads), self.span
+        return Coverage(probability, *figures, self._by_page(single_copy), self._by_page(~absent))
+
+    def _by_page(self, windows: Flags) -> Flags:
+        return np.repeat(windows, self._size)[: self._pages]
+
+
+def _without_deep_relative(coverage: Ints, totals: Ints) -> Ints:
+    """The coverage, less the far reads of pages that are crowded with them.
+
+    A relative lends close reads at its own depth. If it is deep, they crowd a window or distant ones outnumber them.
+    """
+    span = min(totals[MOLECULE_BASES] / max(totals[MOLECULES], 1), _PAGES_PER_WINDOW * PAGE)
+    is_deep = coverage[:, FAR] > _CROWDED * span / _PAGES_PER_WINDOW
+    rest = coverage.copy()
+    rest[is_deep, FAR] = 0
+    rest[is_deep, ALL_BASES] = rest[is_deep, :CLAIMED].sum(axis=1)
+    return rest
+
+
+def _widened(windows: Flags) -> Flags:
+    """With their neighbours."""
+    return np.asarray(np.convolve(windows, [1, 1, 1])[1:-1] > 0)
 
 
 def known_positions(genome: Genome) -> Flags:

@@ -58,6 +58,7 @@ class _Part(NamedTuple):
 class _Group:
     def __init__(self, species: Species, strains: Sequence[Strain], signature: int) -> None:
         model, everyone = species.read_model if signature else species.model, (1 << len(strains)) - 1
+        self._references_differ = len({strain.reference.genome for strain in strains}) > 1
         flips = {signature ^ 1 << number for number in range(len(strains))}
         patterns = set(range(everyone)) if len(strains) <= _MOST_STRAINS_COMBINED else {signature, *flips}
         mixed = sorted(patterns - {0, everyone})
@@ -77,18 +78,20 @@ class _Group:
         whole = self._components.fit(counts)
         kept, fit = np.ones(self._components.size, bool), whole
         # Where the reads cannot say which strain an allele belongs to, as few strains as possible depart.
-        for departs in self._departs if len(self._departs) > 1 else ():
+        # Between different references, each strain has the benefit of the doubt, and the bound holds what it may be.
+        for departs in np.roll(self._departs, -number * self._references_differ, 0) if len(self._departs) > 1 else ():
             trial = self._some(kept & ~departs).fit(counts)
             allowed = _DEPARTURE_GAIN + _DEPARTURE_GAIN_PER_SITE * counts.sum() * (fit.weights @ departs[kept])
             if trial.log_likelihood > fit.log_likelihood - allowed:
                 kept, fit = kept & ~departs, trial
         departs, chances = self._departs[number], self._some(kept).likelihoods * fit.weights
+        departing = chances @ departs[kept] / chances.sum(axis=1)
         return _Part(
-            sites * float(fit.weights @ departs[kept]),
+            sites * float(counts @ departing / counts.sum()),
             sites**2 * fit.variance_of_sum(departs[kept]),
             sites * float(whole.weights @ departs),
             sites**2 * whole.variance_of_sum(departs),
-            chances @ departs[kept] / chances.sum(axis=1),
+            departing,
         )
 
     def _some(self, kept: Flags) -> Components:
@@ -120,7 +123,9 @@ def measure_distance(species: Species, strains: Sequence[Strain], number: int) -
     found.append((sites.notable[is_new], parts[-1].chances[sites.notable_classes[is_new]]))
     snps, variance, most, most_variance = np.sum([part[:4] for part in parts], axis=0).tolist()
     high = upper_count(most**2 / most_variance) * most_variance / most
-    high = min(high * (1 + _UNSEEN_SHARE), _bound_by_mismatches(species, strains, number, compared), compared)
+    share = strains[number].share  # the rarer a strain, the more sites its reads stand for
+    high *= (1 + _UNSEEN_SHARE) * (share.estimate / max(share.low, 1e-4)) ** 2
+    high = min(high, _bound_by_mismatches(species, strains, number, compared), compared)
     share_seen = min(snps / variance, 1.0) if snps else 0.0
     if snps * share_seen < 2 and share_seen < 0.5:  # the estimate would be the prior's
         snps = 0.0
@@ -131,6 +136,8 @@ def measure_distance(species: Species, strains: Sequence[Strain], number: int) -
     events = snps - clustered + min(clusters.stretches, clustered)
     between = len(reference.sites) + (1 - strains[number].share.estimate) * len(sites.notable)
     false_snps = _FALSE_SNPS + _FALSE_PER_KNOWN_SNP * between
+    if len(strains) > 1:  # where a thin strain has no read, it cannot be told which strain an allele belongs to
+        false_snps += len(sites.notable) * math.exp(-share.estimate * species.coverage.depth)
     return Distance(
         snps, high, clustered, 100 * (1 - snps / compared), events, share_seen, false_snps, positions[chances > 0.5]
     )

@@ -10,16 +10,17 @@ import numpy as np
 from readwhence.engine.arrays import Floats
 from readwhence.index.database import Database
 from readwhence.profile.profile import MISMATCHES, MOLECULES, READ_BASES, READS, Profile
-from readwhence.strains.calls import AMBIGUOUS, NOVEL, PRESENT, SURE, Call, Resemblance
+from readwhence.strains.calls import AMBIGUOUS, NOVEL, PRESENT, SURE, Call, Resemblance, Share
 from readwhence.strains.coverage import LEAST_READS, Windows
 from readwhence.strains.detection import detection_limit
 from readwhence.strains.distance import Distance, measure_distance
 from readwhence.strains.markers import alleles_of
 from readwhence.strains.mixture import find_strains
 from readwhence.strains.nearest import Naming, Nearest
+from readwhence.strains.overlaps import shares_of_bases
 from readwhence.strains.separation import SeparatingSites, separating_sites
 from readwhence.strains.species import Species
-from readwhence.strains.strain import AlleleEvidence, Strain
+from readwhence.strains.strain import AlleleEvidence
 
 SPECIES_IDENTITY = 95.0
 
@@ -45,11 +46,14 @@ class Fitting(NamedTuple):
         fitted, totals = Fitted([], [], []), profile.arrays.totals
         for number in np.flatnonzero(totals[:, MOLECULES] >= LEAST_READS).tolist():
             genome = self.database.checked(chosen[number])
-            windows = Windows(profile.arrays.coverage[profile.coordinates.pages_of(number)], totals[number], genome)
+            by_page = profile.arrays.coverage[profile.coordinates.pages_of(number)]
+            windows = Windows(by_page, totals[number], genome)
             coverage, found = windows.shown(), []
+            if coverage is None and windows.resembles():
+                coverage = Windows(by_page, totals[number], genome, beside_relative=True).shown()
             if coverage and coverage.probability >= SURE:
                 species = Species(self.database, chosen[number], profile, number, coverage)
-                found = list(self._calls(species, windows.span))
+                found = list(self._calls(species))
             fitted.calls.extend(call for call, _ in found)
             fitted.separations.extend(sites for _, sites in found)
             if not found and (coverage or windows.resembles()) and totals[number, READS] >= _LEAST_RELATED * reads:
@@ -58,28 +62,28 @@ class Fitting(NamedTuple):
                 fitted.resemblances.append(Resemblance(genome.name, int(totals[number, READS]), identity))
         return fitted
 
-    def _calls(self, species: Species, span: float) -> Iterator[tuple[Call, SeparatingSites | None]]:
-        strains, names = find_strains(species, span)
+    def _calls(self, species: Species) -> Iterator[tuple[Call, SeparatingSites | None]]:
+        strains, names = find_strains(species)
         distances = [measure_distance(species, strains, number) for number in range(len(strains))]
         # Noisy reads can seem close through a model that took their SNPs for errors. Overlapping reads show better.
         if all(distance.identity < SPECIES_IDENTITY for distance in distances):
             return
-        limit = detection_limit(species) if len(strains) == 1 else None
+        limit = detection_limit(species, [strain.share.estimate for strain in strains])
         alleles = alleles_of(species, strains, distances) if self.with_alleles else [None] * len(strains)
-        for number, (nearest, distance) in enumerate(zip(names, distances, strict=True)):
-            call, sites = self._call(species, strains, number, nearest, distance)
+        for number, share in enumerate(shares_of_bases(species, strains)):
+            naming = Naming(species, AlleleEvidence(species, strains, number))
+            call, sites = self._call(species, naming, share, names[number], distances[number])
             yield replace(call, detection_limit=limit, alleles=alleles[number]), sites
 
     def _call(
-        self, species: Species, strains: Sequence[Strain], number: int, nearest: Nearest, distance: Distance
+        self, species: Species, naming: Naming, share: Share, nearest: Nearest, distance: Distance
     ) -> tuple[Call, SeparatingSites | None]:
-        coverage, share, genomes = species.coverage, strains[number].share, self.database.genomes
+        coverage, genomes = species.coverage, self.database.genomes
         named = _plausible(nearest.probabilities)
         status, probability = AMBIGUOUS if named > 1 else PRESENT, float(nearest.probabilities[:named].sum())
         if (chance := distance.chance_over(self.novel_distance)) >= SURE:
             status, probability, named = NOVEL, chance, 1
         runner_up = nearest.references[named] if named < len(nearest.references) else None
-        naming = Naming(species, AlleleEvidence(species, strains, number))
         sites = separating_sites(species, naming, nearest.references[0], runner_up) if runner_up else None
         may_lack_parts = distance.high > 10 * self.novel_distance and coverage.depth < 2
         deviations = 1 / math.sqrt(coverage.molecules), _UNEVEN_COVERAGE, _UNSEEN_ABSENCE * may_lack_parts

@@ -27,6 +27,7 @@ _SPECTRUM = logistic(np.arange(-14, 15) * 0.35)  # the frequencies that artefact
 _UNEXPLAINED_ERROR_RATE = 5e-4
 _ARTEFACTS_PER_BASE = 4e-5
 _NOISE_DOUBLING_ARTEFACTS = 0.005
+RECURRENT_ERRORS = 3  # the last components of `SiteModel.errors`, in which a site shows an allele again and again
 _RARE = 1e-5  # a first guess at the weight of a component that few sites have
 
 
@@ -128,6 +129,8 @@ class SiteModel:
         error_cost = 3 / (_UNEXPLAINED_ERROR_RATE + self.noise.total / 2)
         artefact_cost = 3 / _ARTEFACTS_PER_BASE / (1 + self.noise.total / _NOISE_DOUBLING_ARTEFACTS)
         substitution = self.noise.substitution / 3
+        # Gaps are often aligned as substitutions, at the same sites in many reads.
+        blind = [_BLIND_ERROR, *(each for each in self.noise.gap / np.array([4, 2, 1]) if each > 2 * _BLIND_ERROR)]
         errors = joined(
             *(
                 Components.free(
@@ -135,7 +138,12 @@ class SiteModel:
                 )
                 for factor in _ERROR_FACTORS
             ),
-            Components.free(_on_both(self._on_strand(_BLIND_ERROR)), start=0.01, cost=error_cost * _BLIND_ERROR),
+            # As many errors as the model expects, but not at the bases where it expects them.
+            Components.free(_on_both(self._on_strand(substitution, error_factor=0.0)), start=0.01),
+            *(
+                Components.free(_on_both(self._on_strand(frequency)), start=0.01, cost=error_cost * frequency)
+                for frequency in blind
+            ),
             Components.free(on_one @ steep, cost=error_cost * (steep @ _SPECTRUM) / 2),
             Components.free((on_one + on_both) @ steep / 2, cost=error_cost * (steep @ _SPECTRUM)),
             Components.free(on_one @ flat, cost=artefact_cost),

@@ -12,6 +12,8 @@ from readwhence.strains.separation import SEPARATING
 from readwhence.strains.species import Species, is_among
 from readwhence.strains.strain import AlleleEvidence, Strain
 
+FEWEST_MARKERS = 5
+
 _LEAST_DEPTH = 2.0  # at which a consensus is more than its reference
 
 
@@ -30,7 +32,10 @@ def alleles_of(species: Species, strains: Sequence[Strain], distances: Sequence[
         sites = np.unique(np.concatenate([consensus, strain.reference.sites, species.sites.notable]))
         nats = AlleleEvidence(species, strains, number).of(sites, species.sites.classes_of(sites))
         own = _words(species, sites[np.where(is_among(sites, consensus), nats > -SEPARATING, nats > SEPARATING)])
-        found.append(Alleles(own, own[~is_among(own, words)]))
+        markers = own[~is_among(own, words)]
+        # Alleles that its reference has too are every relative's, so they serve only if it has none of its own.
+        private = markers[~is_among(markers, _words(species, strain.reference.sites))]
+        found.append(Alleles(own, private if len(private) >= FEWEST_MARKERS else markers))
     return found
 
 

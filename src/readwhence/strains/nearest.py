@@ -7,7 +7,7 @@ import numpy as np
 
 from readwhence.engine.arrays import Floats, Ints, starts_of
 from readwhence.profile.coordinates import PAGE
-from readwhence.strains.recombination import find_clusters
+from readwhence.strains.recombination import WINDOW, find_clusters
 from readwhence.strains.species import Reference, Species
 from readwhence.strains.strain import SITE_NATS, SITE_ODDS, AlleleEvidence
 
@@ -31,7 +31,7 @@ class Comparison(NamedTuple):
 
     sites: Ints
     classes: Ints
-    is_of_first: Ints  # whether the first reference is the one that has it
+    is_first: Ints  # whether the first reference is the one that has it
     nats: Floats  # in favour of the first
 
 
@@ -85,11 +85,12 @@ class Naming:
             return 0.0, 0.0
         if (first.genome, second.genome) not in self._events:
             sites, _, _, nats = self.compare(first, second)
-            ahead, behind = (
-                find_clusters(sites[signed > 0] // 4, signed[signed > 0] / SITE_NATS, self._species.covered).events
-                for signed in (nats, -nats)
-            )
-            self._events[first.genome, second.genome] = ahead, behind
+            # Stretches are found in the references alone: a thin strain's evidence is as clumped as its reads.
+            clusters = find_clusters(sites // 4, np.ones(len(sites)), self._species.known)
+            stretches = clusters.stretch_of_window[sites // (4 * WINDOW)]
+            net = np.bincount(stretches, nats, 1)[1:]
+            events = np.concatenate([nats[stretches == 0], net]).clip(-SITE_NATS, SITE_NATS) / SITE_NATS
+            self._events[first.genome, second.genome] = events[events > 0].sum(), -events[events < 0].sum()
         return self._events[first.genome, second.genome]
 
     def _lead(self, first: Reference, second: Reference) -> float:

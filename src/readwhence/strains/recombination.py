@@ -11,19 +11,22 @@ from readwhence.profile.coordinates import PAGE
 PAGES_PER_WINDOW = 4
 WINDOW = PAGES_PER_WINDOW * PAGE
 
-_DENSER = 2.5  # times the genome's rate, that a window reaches by the uneven conservation of genes alone
+_DENSER = 3  # times the genome's rate, that a window reaches by the uneven conservation of genes alone
+_UNUSUAL = 2.0  # nats, from which a window is left out of the genome's rate
 _FALSE_STRETCHES = 0.2  # expected in a genome whose sites lie at random
 
 
 class Clusters(NamedTuple):
     is_clustered: Flags  # [window]
-    clustered: float  # the weight of the sites in those
-    scattered: float  # that of the others
+    clustered: float  # the weight of the sites in those, beyond the genome's rate
+    scattered: float  # that of all others
     stretches: int
 
     @property
-    def events(self) -> float:
-        return self.scattered + min(self.stretches, self.clustered)
+    def stretch_of_window(self) -> Ints:
+        """Numbered from 1, with 0 outside any."""
+        starts = np.diff(self.is_clustered, prepend=False) & self.is_clustered
+        return np.asarray(np.cumsum(starts) * self.is_clustered)
 
 
 def by_window(by_page: Ints) -> Floats:
@@ -41,17 +44,19 @@ def find_clusters(positions: Ints, weights: Floats, seen: Floats, surprise: floa
     counts = np.bincount(positions // WINDOW, weights, len(seen))
     windows = np.flatnonzero(counts > 1)
     surprise = surprise or float(np.log((np.count_nonzero(seen) + 1) / _FALSE_STRETCHES))
-    dense, all_seen = windows[:0], seen.sum()
-    while True:
-        rate = (total - counts[dense].sum() + 1) / (all_seen - seen[dense].sum() + 1)
-        expected = rate * (seen[windows] + PAGE)
-        is_dense = (poisson_surprise(counts[windows], expected) > surprise) & (counts[windows] > _DENSER * expected)
-        if np.count_nonzero(is_dense) <= len(dense):
+    is_dense, all_seen = np.zeros(len(windows), bool), seen.sum()
+    while True:  # each round leaves out the densest windows, and so lowers the rate
+        rate = (total - counts[windows[is_dense]].sum() + 1) / (all_seen - seen[windows[is_dense]].sum() + 1)
+        expected = rate * (seen[windows] + 1)
+        surprises = poisson_surprise(counts[windows], expected)
+        denser = (counts[windows] > _DENSER * expected) & (surprises > _UNUSUAL)
+        if np.count_nonzero(denser) <= np.count_nonzero(is_dense):
             break
-        dense = windows[is_dense]
+        is_dense = denser
+    dense = windows[is_dense & (surprises > surprise)]
     is_clustered = np.zeros(len(seen), bool)
     # A stretch seldom ends where a window does.
     is_clustered[np.clip(np.concatenate([dense - 1, dense, dense + 1]), 0, len(seen) - 1)] = True
-    clustered = float(counts[is_clustered].sum())
+    clustered = max(float(counts[is_clustered].sum() - rate * seen[is_clustered].sum()), 0.0)
     stretches = np.count_nonzero(np.diff(is_clustered, prepend=False)[is_clustered])
     return Clusters(is_clustered, clustered, total - clustered, int(stretches))

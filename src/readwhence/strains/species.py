@@ -15,7 +15,7 @@ from readwhence.profile.coordinates import PAGE
 from readwhence.profile.profile import Profile
 from readwhence.profile.sites import UNREAD, Sites
 from readwhence.strains.coverage import Coverage, known_positions
-from readwhence.strains.likelihood import Components, Noise, SiteModel, joined
+from readwhence.strains.likelihood import RECURRENT_ERRORS, Components, Noise, SiteModel, joined
 from readwhence.strains.recombination import WINDOW, by_window, find_clusters
 
 _ARTEFACT_SURPRISE = 5.0  # nats; masking a clean window in 150 costs nothing
@@ -63,6 +63,7 @@ class Species:
         self.model = SiteModel(self.sites.classes, Noise(transition, transversion, profile.gap_rate))
         # At a reference's few sites, a lone read is what shows a trace.
         self.read_model = SiteModel(self.sites.classes, self.model.noise, pools_lone_reads=False)
+        self.known = np.add.reduceat(self.is_known, np.arange(0, len(self.is_known), WINDOW), dtype=float)
         self.covered = by_window(self.sites.covered_once + self.sites.covered_again)
         self.overlapped = by_window(self.sites.covered_again)
         self.lineages = lineages_around(database, genome)
@@ -80,7 +81,7 @@ class Species:
         components = self.components([1.0])
         weights = components.fit(sites.counts).weights
         chances = components.likelihoods[sites.notable_classes] * weights
-        is_mixed = np.arange(components.size) >= model.errors.size - 3
+        is_mixed = np.arange(components.size) >= model.errors.size - RECURRENT_ERRORS
         is_mixed[-model.fixed.size :] = False
         mixed = chances @ is_mixed / chances.sum(axis=1)
         self._is_suspect = find_clusters(sites.notable // 4, mixed, self.overlapped, _ARTEFACT_SURPRISE).is_clustered

@@ -7,6 +7,7 @@ import numpy as np
 
 from readwhence.engine.arrays import Floats, Ints
 from readwhence.profile.sites import UNREAD
+from readwhence.strains.calls import Share
 from readwhence.strains.species import Reference, Species
 
 SITE_ODDS = 60  # the most that one site counts for: references have errors too, and some artefacts look perfect
@@ -15,17 +16,9 @@ SITE_NATS = float(np.log(SITE_ODDS))
 _ODD_SITES = 1e-3  # the share of sites whose reads fit no strain
 
 
-class Share(NamedTuple):
-    """Of the species' genome copies in the sample, with a 95% interval."""
-
-    estimate: float
-    low: float
-    high: float
-
-
 class Strain(NamedTuple):
     reference: Reference  # the nearest
-    share: Share
+    share: Share  # of the species
 
 
 def signatures(sites: Ints, strains: Sequence[Strain]) -> Ints:

@@ -41,6 +41,9 @@ def judge(sample: SampleCalls, own: Sequence[int], depths: Depths, run: Run, is_
     main = max(organisms, key=lambda number: calls[number].depth)
     others = [number for number in organisms if number != main]
     minor, limit = depths.share(others, organisms), calls[main].detection_limit
+    leaked = [call for at, call in enumerate(calls) if at not in own and call.species == calls[main].species]
+    if limit is not None:  # a strain no larger than the leak could pass for part of it
+        limit = max(limit, sum(call.share.estimate for call in leaked))
     if is_blank:
         outcome, contaminants = CONTAMINATED, [calls[main]]
     elif minor.estimate >= _LEAST_MINOR:

@@ -7,7 +7,7 @@ import numpy as np
 from readwhence.engine.arrays import Floats
 
 _PSEUDO_SITES = 0.1  # of each component; it keeps weights positive, and defines those that the data leave open
-_MOST_ROUNDS, _TOLERANCE = 60, 1e-3
+_MOST_ROUNDS, _TOLERANCE = 100, 1e-3
 _MOST_SHRINKING = 0.01  # of a weight in one round
 
 
