@@ -113,6 +113,18 @@ def map_variants(bench):
         table.add("call_strains, from Python", [sys.executable, "-c", call, *inputs])
 
 
+def isolate(bench):
+    """W3110, which the database lacks, against three genomes of its species."""
+    index, genome = real_panel(bench, *K12, "SE15").index(), real_genome(bench, "W3110")
+    for depth in (10, 100):
+        pairs = bench.count(depth * sum(len(contig.letters) for contig in genome) // 300)
+        reads = simulated(bench, "W3110", {"W3110": (genome, 1)}, "illumina", pairs)
+        with Timings(bench, f"An isolate at {depth}x: {pairs:,} pairs") as table:
+            table.add("map", bench.ours("map", index, *reads))
+            command = bench.ours("strains", index, *reads, "-o", table.output)
+            table.add("strains", command, partial(findings, table.output))
+
+
 def map_varhmm(bench):
     panel, count = real_panel(bench, *K12), bench.count(500_000)
     with Timings(bench, f"The paper's model: {count:,} Ion reads") as table:
@@ -212,6 +224,7 @@ CASES = {
     "map-illumina": partial(map_short, "illumina"),
     "map-long": map_long,
     "map-variants": map_variants,
+    "isolate": isolate,
     "map-varhmm": map_varhmm,
     "map-avx2": map_avx2,
     "thousand": thousand_genomes,

@@ -147,7 +147,7 @@ def novel(bench):
         "20 SNPs from a reference": (partial(changed, known, 20), 0, 5, only("present", "g0")),
     }
     for name, stranger in strangers.items():
-        scenarios[f"another species, {name}"] = (stranger, 0, 5, only("none"))
+        scenarios[f"another species, {name}"] = (stranger, 0, 5, only("none" if name == "unrelated" else "related"))
         scenarios[f"a reference as 1% of 20x, the rest {name}"] = (stranger, 0.01, 20, only("present", "g0"))
     rows = []
     for name, (strain, share, depth, expectation) in scenarios.items():
