@@ -40,7 +40,7 @@ def judge(sample: SampleCalls, own: Sequence[int], depths: Depths, run: Run, is_
     organisms = [number for number in own if not _is_element(calls[number], host)]
     main = max(organisms, key=lambda number: calls[number].depth)
     others = [number for number in organisms if number != main]
-    minor, limit = depths.share(others, organisms), calls[main].detection_limit
+    minor, limit = depths.share(others, organisms), None if sample.is_assembly else calls[main].detection_limit
     leaked = [call for at, call in enumerate(calls) if at not in own and call.species == calls[main].species]
     if limit is not None:  # a strain no larger than the leak could pass for part of it
         limit = max(limit, sum(call.share.estimate for call in leaked))
