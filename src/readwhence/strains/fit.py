@@ -17,7 +17,7 @@ from readwhence.strains.distance import Distance, measure_distance
 from readwhence.strains.markers import alleles_of
 from readwhence.strains.mixture import find_strains
 from readwhence.strains.nearest import Naming, Nearest
-from readwhence.strains.overlaps import shares_of_bases
+from readwhence.strains.reported_shares import shares_of_bases
 from readwhence.strains.separation import SeparatingSites, separating_sites
 from readwhence.strains.species import Species
 from readwhence.strains.strain import AlleleEvidence

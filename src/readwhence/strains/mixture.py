@@ -24,7 +24,7 @@ def find_strains(species: Species) -> tuple[list[Strain], list[Nearest]]:
         if found.gain <= 0:
             break
         spent |= {found.reference.genome} if found.reference else set()
-        added = [*strains, Strain(found.reference or strains[0].reference, found.share)]
+        added = [*strains, Strain(found.reference or strains[0].reference, found.share, found.overstated)]
         added = _with_own_shares(species, added) if len(added) > 2 else added
         if sum(strain.share.estimate for strain in added[1:]) > 1 - _LEAST_REMAINDER:
             break
@@ -39,7 +39,7 @@ def _one_more(species: Species, strains: Sequence[Strain], spent: set[int]) -> F
     # If the main strain has this reference's alleles but not its name, it is a mosaic. Those alleles are then the
     # imported ones, whose reads are the hardest to pile, so all sites give the better share.
     if len(strains) == 1 and known.share.low > _MAIN_SHARE and (unknown := find_unknown(species, strains)).gain > 0:
-        return known._replace(share=unknown.share.rest)
+        return known._replace(share=unknown.share.rest, overstated=-unknown.overstated)
     return known
 
 
@@ -54,7 +54,7 @@ def _with_own_shares(species: Species, strains: Sequence[Strain]) -> list[Strain
     for number in range(1, len(strains) - 1):
         own = OwnAlleles(species, strains[number].reference, [*strains[:number], *strains[number + 1 :]])
         if len(own.sites) and (found := Trial(species, own, [1.0]).weigh(0.0)).gain > 0:
-            renewed[number] = strains[number]._replace(share=found.share)
+            renewed[number] = strains[number]._replace(share=found.share, overstated=0.0)
     return renewed
 
 

@@ -25,6 +25,7 @@ class Found(NamedTuple):
     gain: float  # nats, beyond what is needed
     share: Share
     reference: Reference | None
+    overstated: float = 0.0  # as of a `Strain`
 
 
 def profile(score: Callable[[float], float], bounds: Floats, worth_refining: float) -> tuple[Floats, Floats]:

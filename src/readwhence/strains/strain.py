@@ -19,6 +19,7 @@ _ODD_SITES = 1e-3  # the share of sites whose reads fit no strain
 class Strain(NamedTuple):
     reference: Reference  # the nearest
     share: Share  # of the species
+    overstated: float = 0.0  # log odds by which the share that fits the sites best exceeds the true one
 
 
 def signatures(sites: Ints, strains: Sequence[Strain]) -> Ints:

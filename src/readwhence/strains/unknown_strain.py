@@ -20,6 +20,8 @@ NEEDED_GAIN = LEAST_GAIN + math.log(30)  # about so many frequencies are distinc
 
 _RANGE = logit(np.array([4e-3, 0.5]))  # of shares
 _BIAS_AT_ONE_READ = 0.15  # in log odds: how far artefacts move the share of a strain with a read for each site
+# A strain's sites with the fewest reads pass for errors, and the rest overstate its share. In log odds, as fitted:
+_BIAS_PER_ERROR, _FEW_READS, _MOST_BIAS = 9.0, 3, 0.6
 _OWN_ALLELES_GAIN = 4.0  # nats, for both strains to have alleles of their own
 
 
@@ -43,9 +45,13 @@ def find_unknown(species: Species, strains: Sequence[Strain]) -> Found:
     frequency = float(logistic(places[gains.argmax()]))
     added = Components.free(model.mixed(frequency), model.mixed(1 - frequency))
     sites_per_base = 3 * joined(null, added).fit(counts, fitted.weights).weights[-2:].sum()
-    reads_per_site = max(min(frequency, 1 - frequency) * species.coverage.depth, 1)
-    bias = _BIAS_AT_ONE_READ / math.sqrt(reads_per_site)
+    rarer = min(frequency, 1 - frequency)
+    reads_per_site = max(rarer * species.coverage.depth, 1)
+    errors_per_allele = model.noise.substitution / 3 / rarer
+    overstated = min(_BIAS_PER_ERROR * errors_per_allele * min(_FEW_READS / reads_per_site, 1), _MOST_BIAS)
+    overstated *= 1 - 2 * rarer  # at even shares, neither strain is the rarer
+    bias = math.hypot(_BIAS_AT_ONE_READ / math.sqrt(reads_per_site), overstated / 3)
     share = share_from(places, gains, sites_per_base * species.coverage.span, bias)
     share = share.rest if share.estimate > 0.5 else share
     of_known_strains = counts.sum() * fitted.weights[model.of_one_strain.size :].sum()
-    return Found(gain - NEEDED_GAIN - MISFIT_PER_SITE * of_known_strains, share, None)
+    return Found(gain - NEEDED_GAIN - MISFIT_PER_SITE * of_known_strains, share, None, overstated)

@@ -1,4 +1,4 @@
-"""From strains' shares of the molecules to their shares of the bases read.
+"""From the shares of the molecules that fit the sites, to the strains' shares of the bases read.
 
 A site counts a molecule once, but a depth counts both mates where they overlap. The two shares differ for a
 contaminant from a library with other insert sizes.
@@ -33,6 +33,7 @@ def shares_of_bases(species: Species, strains: Sequence[Strain]) -> list[Share]:
         is_rarer = np.where(is_common, -nats, nats) > SEPARATING
         own = rarer[is_rarer] if number != largest else depths - rarer
         weights[number] = (own.sum() + _PRIOR_READS * usual) / (own[:, :READ_AGAIN].sum() + _PRIOR_READS)
+    weights *= np.exp([-strain.overstated for strain in strains])
     shares = np.array([strain.share for strain in strains]) * weights[:, None]
     # The ends of an interval move as its estimate does, against the other strains' estimates.
     rest = (1 - np.array([strain.share for strain in strains])) * _of_the_others(weights, strains)[:, None]
