@@ -109,6 +109,7 @@ class ReadFiles:
 
     def __exit__(self, *_: object) -> None:
         self._opened.close()
+        self._reading.clear()  # its steps refer back to this object, whose buffers would wait for the collector
 
     @property
     def warnings(self) -> list[str]:

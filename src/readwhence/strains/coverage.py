@@ -53,7 +53,7 @@ class Windows:
         self._size = int(np.clip(self._pages // _FEWEST_WINDOWS, 1, _PAGES_PER_WINDOW))
         starts = np.arange(0, self._pages, self._size)
         self._bases = np.add.reduceat(coverage, starts).T.astype(float)
-        self._known = np.add.reduceat(known_positions(genome).reshape(-1, PAGE).sum(axis=1), starts)
+        self._known = np.add.reduceat(known_by_page(genome), starts)
         self._is_known = 2 * self._known >= min(self._size * PAGE, genome.known_length)
         self._reads, self.span = int(totals[READS]), totals[MOLECULE_BASES] / max(totals[MOLECULES], 1)
         # A long read counts once in every window that it crosses.
@@ -189,6 +189,10 @@ def known_positions(genome: Genome) -> Flags:
         is_known[start : start + length] = False
     is_known[runs[:, 0]] = False
     return is_known
+
+
+def known_by_page(genome: Genome) -> Ints:
+    return np.bitwise_count(known_positions(genome).view(np.uint64)).reshape(-1, PAGE // 8).sum(axis=1, dtype=np.int64)
 
 
 def _is_spread(fragments: Floats, reads: float, share: float) -> bool:

@@ -14,7 +14,7 @@ from readwhence.index.relatives import Lineage, Relative, lineages_around
 from readwhence.profile.coordinates import PAGE
 from readwhence.profile.profile import Profile
 from readwhence.profile.sites import UNREAD, Sites
-from readwhence.strains.coverage import Coverage, known_positions
+from readwhence.strains.coverage import Coverage, known_by_page, known_positions
 from readwhence.strains.likelihood import RECURRENT_ERRORS, Components, Noise, SiteModel, joined
 from readwhence.strains.recombination import WINDOW, by_window, find_clusters
 
@@ -63,7 +63,7 @@ class Species:
         self.model = SiteModel(self.sites.classes, Noise(transition, transversion, profile.gap_rate))
         # At a reference's few sites, a lone read is what shows a trace.
         self.read_model = SiteModel(self.sites.classes, self.model.noise, pools_lone_reads=False)
-        self.known = np.add.reduceat(self.is_known, np.arange(0, len(self.is_known), WINDOW), dtype=float)
+        self.known = by_window(known_by_page(self.chosen))
         self.covered = by_window(self.sites.covered_once + self.sites.covered_again)
         self.overlapped = by_window(self.sites.covered_again)
         self.lineages = lineages_around(database, genome)
