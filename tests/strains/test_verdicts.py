@@ -106,6 +106,12 @@ def test_a_distant_descendant_of_a_contaminant_is_not_its_source(run, lab):
     assert (verdicts["x"].verdict, verdicts["x"].likely_source) == ("mixed", None)
 
 
+def test_a_relative_that_shares_ancestral_alleles_is_not_the_source(run, lab):
+    b, novel = lab.relative(600, 1), lab.relative(700, 11)
+    verdicts, _ = run(sequenced(lab, x=[(novel, 24), (b, 6)], y=[(lab.ancestor, 20)]))
+    assert (verdicts["x"].verdict, verdicts["x"].likely_source) == ("mixed", None)
+
+
 def test_each_kind_of_reads_has_its_own_model(run, lab, db):
     samples = {name: [lab.reads((lab.ancestor, 1), depth=8, platform=name, name=name)] for name in ("illumina", "long")}
     _, findings = run(samples, "--hopping-rate", 0)

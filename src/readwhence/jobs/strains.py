@@ -54,9 +54,10 @@ def result_names(*, evidence: bool, is_pool: bool = False) -> list[str]:
     ]
 
 
-def write_results(result: StrainsResult, folder: Path) -> None:
+def write_results(result: StrainsResult, folder: Path, already_logged: Collection[str] = ()) -> None:
     for warning in result.warnings:
-        log.warning("%s", warning)
+        if warning not in already_logged:
+            log.warning("%s", warning)
     result.write(folder)
     write_strain_sections(read_summary(folder / SUMMARY_NAME), folder / QC_FOLDER)
     write_report(folder)
@@ -91,7 +92,7 @@ def call_strains(
         with staged_folder(output, "strains", names, force=force, inputs=inputs) as folder:
             calls = caller.call(given, workers, folder / EVIDENCE_FOLDER if evidence else None, "Mapping")
             result = conclude([calls], caller.main_model, warnings=warnings)
-            write_results(result, folder)
+            write_results(result, folder, caller.database.warnings)
     return result
 
 
@@ -157,7 +158,7 @@ def run_pool_into(
     write_for_other_tools(settings, folder / READS_FOLDER, home / READS_FOLDER)
     calls = _call_samples(caller, demultiplexed_samples(demuxed, folder / READS_FOLDER), folder, workers)
     result = conclude(calls, caller.main_model, demuxed.leak.into_samples, blanks=blanks)
-    write_results(result, folder)
+    write_results(result, folder, caller.database.warnings)
     return RunResult(result, demuxed)
 
 
@@ -197,5 +198,5 @@ def run_samples(
             hopping_rate, of_blanks = rate_from_blanks(calls, blanks)
             warnings += of_blanks
         result = conclude(calls, caller.main_model, leak_between(calls, hopping_rate).into_samples, warnings, blanks)
-        write_results(result, folder)
+        write_results(result, folder, caller.database.warnings)
     return RunResult(result, None)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from readwhence.engine.statistics import Z_95, normal_below
-from readwhence.strains.calls import Call, SampleCalls
+from readwhence.strains.calls import NOVEL, Call, SampleCalls
 from readwhence.strains.markers import FEWEST_MARKERS
 from readwhence.strains.species import is_among
 
@@ -33,8 +33,10 @@ def _has_markers(call: Call) -> bool:
     return call.alleles is not None and len(call.alleles.markers) >= FEWEST_MARKERS
 
 
-def _is_too_far(call: Call, source: Call) -> bool:
-    """Whether the source has more SNPs of its own than the call can have."""
+def _is_other_strain(call: Call, source: Call) -> bool:
+    """Whether their references tell them apart. Any relative shares some alleles with a call."""
+    if set(call.genomes).isdisjoint(source.genomes):
+        return call.status != NOVEL or not _has_markers(call)
     return call.genomes == source.genomes and source.snp_distance > call.snp_distance_high
 
 
@@ -79,14 +81,12 @@ class Run:
     def likely_source(self, sample: SampleCalls, call: Call) -> str | None:
         """The sample with most of the same strain, if that is more than this one has."""
         deeper = [held for held in self._others(sample, call) if held.call.depth > call.depth]
-        deeper = [held for held in deeper if not _is_too_far(call, held.call)]
+        deeper = [held for held in deeper if not _is_other_strain(call, held.call)]
         if _has_markers(call):
             shared = [_shared_markers(call, held.call) for held in deeper]
             least = max(_LEAST_SHARED_BY_SOURCE, 0.98 * max(shared, default=0))
-            matching = [held for held, share in zip(deeper, shared, strict=True) if share >= least]
-        else:
-            matching = [held for held in deeper if not set(call.genomes).isdisjoint(held.call.genomes)]
-        return max(matching, key=lambda held: held.call.reads).sample if matching else None
+            deeper = [held for held, share in zip(deeper, shared, strict=True) if share >= least]
+        return max(deeper, key=lambda held: held.call.reads).sample if deeper else None
 
     def _others(self, sample: SampleCalls, call: Call) -> list[Held]:
         return [held for strain in self._held[call.species].values() for held in strain if held.sample != sample.sample]

@@ -50,7 +50,7 @@ def find_unknown(species: Species, strains: Sequence[Strain]) -> Found:
     errors_per_allele = model.noise.substitution / 3 / rarer
     overstated = min(_BIAS_PER_ERROR * errors_per_allele * min(_FEW_READS / reads_per_site, 1), _MOST_BIAS)
     overstated *= 1 - 2 * rarer  # at even shares, neither strain is the rarer
-    bias = math.hypot(_BIAS_AT_ONE_READ / math.sqrt(reads_per_site), overstated / 3)
+    bias = math.hypot(_BIAS_AT_ONE_READ / math.sqrt(reads_per_site), overstated / 2)  # the interval allows for none
     share = share_from(places, gains, sites_per_base * species.coverage.span, bias)
     share = share.rest if share.estimate > 0.5 else share
     of_known_strains = counts.sum() * fitted.weights[model.of_one_strain.size :].sum()
