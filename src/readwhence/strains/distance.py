@@ -16,7 +16,7 @@ from readwhence.engine.statistics import normal_below, upper_count
 from readwhence.profile.coordinates import PAGE
 from readwhence.profile.sites import UNREAD
 from readwhence.strains.likelihood import Components, joined
-from readwhence.strains.recombination import find_clusters
+from readwhence.strains.recombination import WINDOW, find_clusters
 from readwhence.strains.species import Species
 from readwhence.strains.strain import Strain, frequency_of, signatures
 
@@ -127,10 +127,12 @@ def measure_distance(species: Species, strains: Sequence[Strain], number: int) -
     high *= (1 + _UNSEEN_SHARE) * (share.estimate / max(share.low, 1e-4)) ** 2
     high = min(high, _bound_by_mismatches(species, strains, number, compared), compared)
     share_seen = min(snps / variance, 1.0) if snps else 0.0
-    if snps * share_seen < 2 and share_seen < 0.5:  # the estimate would be the prior's
-        snps = 0.0
-    snps = min(snps, high)
     positions, chances = map(np.concatenate, zip(*found, strict=True))
+    if share_seen < 0.5:
+        # Where few are seen, those of one window may all be a stray read's, so they are one draw.
+        share_seen *= (np.bincount(positions // (4 * WINDOW), chances).clip(0, 1).sum() + 0.1) / (chances.sum() + 0.1)
+        snps = snps if snps * share_seen >= 2 else 0.0  # the estimate would be the prior's
+    snps = min(snps, high)
     clusters = find_clusters(positions // 4, chances, species.overlapped)
     clustered = snps * clusters.clustered / max(clusters.clustered + clusters.scattered, 1)
     events = snps - clustered + min(clusters.stretches, clustered)
