@@ -140,7 +140,10 @@ class Windows:
     def _majority(self, windows: Flags, lending: Flags) -> float:
         """The probability that close reads outnumber those that a relative's other reads would bring along."""
         close, distant, far = self._bases[[CLOSE, DISTANT, FAR]][:, windows].sum(axis=1) / self.span
-        remote = far + self._bases[CLAIMED, lending].sum() / self.span
+        # Reads that tie are a sister species', as far as it has more reads of its own.
+        own, claimed = self._bases[[CLOSE, CLAIMED]].sum(axis=1)
+        tied = self._bases[TIED, windows].sum() * max(claimed - own, 0) / (claimed + own + 1)
+        remote = far + (self._bases[CLAIMED, lending].sum() + tied) / self.span
         return normal_below((close - distant - _LENT * remote) / math.sqrt(close + distant + _LENT**2 * remote + 1e-9))
 
     def _absent(self, single_copy: Flags, too_shallow: Flags) -> Flags:
