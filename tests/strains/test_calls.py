@@ -258,3 +258,30 @@ def test_a_consensus_that_is_mostly_n_is_still_found(lab):
     letters = np.where(np.arange(150_000) % 10_000 < 6500, np.uint8(ord("N")), lab.ancestor[0].letters)
     (row,) = lab.call(lab.references(a=[Contig("consensus", letters)]), (lab.ancestor, 1))
     assert (row.status, row.depth) == ("present", pytest.approx(5, rel=0.15))
+
+
+def test_reads_that_suit_a_sister_species_as_well_do_not_show_it(lab):
+    positions, own = np.arange(150_000), lab.ancestor[0].letters
+    near, far = (lab.relative(snps, seed)[0].letters for snps, seed in ((1500, 1), (15_000, 2)))
+    sister = np.where(positions % 1500 < 400, near, far)
+    isolate = np.where((positions % 1500 < 400) & (positions % 3 == 0), near, own)
+    db = lab.references(own=lab.ancestor, sister=[Contig("sister", sister)])
+    rows = lab.call(db, ([Contig("isolate", isolate)], 1), depth=40, platform="illumina")
+    assert [row.strain for row in rows if row.status != "related"] == ["own"]
+
+
+def test_a_stray_pair_of_reads_gives_a_thin_strain_no_distance(lab):
+    reads = lab.reads((lab.ancestor, 1), depth=0.03, platform="ion")
+    stray = lab.ancestor[0].letters[70_000:70_200].copy()
+    stray[[60, 80, 100]] = [next(b for b in b"ACGT" if b != base) for base in stray[[60, 80, 100]]]
+    with gzip.open(reads[0], "at") as file:
+        for start in (0, 10):
+            file.write(f"@stray{start}\n{stray[start:].tobytes().decode()}\n+\n{'?' * (200 - start)}\n")
+    (row,) = readwhence.call_strains(lab.references(a=lab.ancestor), *reads).findings
+    assert (row.status, row.snp_distance) == ("present", 0)
+
+
+def test_a_thin_distant_minor_strain_keeps_its_own_name(lab):
+    db = lab.references(main=lab.ancestor, minor=(minor := lab.relative(3000, 1)))
+    rows = lab.call(db, (lab.ancestor, 97), (minor, 3), depth=3, platform="illumina")
+    assert answers(rows) == [("present", "main"), ("present", "minor")]
