@@ -112,8 +112,8 @@ def _add(arrays: Arrays, seen: Observations, is_assembly: bool) -> None:
             totals = arrays.totals[fragment.genome]
             totals[READS] += 1
             totals[READ_BASES] += aligned
-            totals[MOLECULES] += is_molecule
-            totals[MOLECULE_BASES] += aligned * is_molecule
+            totals[MOLECULES] += weight * is_molecule
+            totals[MOLECULE_BASES] += weight * aligned * is_molecule
             totals[MISMATCHES] += fragment.mismatches
         for copy in range(weight if is_molecule and _has_room(arrays, blocks) else 0):
             for block in blocks:

@@ -64,7 +64,8 @@ class Resemblance:
 
     genome: str
     reads: int
-    identity: float
+    identity: float | None
+    is_beside_species: bool = False  # that species is there too, so they are another organism's
 
 
 @dataclass(frozen=True)

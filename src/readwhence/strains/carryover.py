@@ -64,19 +64,30 @@ class Run:
         """The leaked reads that a call should hold: by its alleles, if the reads show enough, or else by its name."""
         if self._leak is None:
             return None
-        strains = self._held[call.species]
-        called = {genome for each in sample.calls for genome in each.genomes}
-        by_name = sum(
-            self._received_of(names, strains[names]).get(sample.sample, 0.0)
-            for names in strains
-            if not set(call.genomes).isdisjoint(names) or called.isdisjoint(names)
-        )
-        is_main = call.share.estimate > 0.5
+        by_name, is_main = self._expected_by_name(sample, call), call.share.estimate > 0.5
         if not _has_markers(call) or (is_main and chance_of_own_reads(call, by_name) > 1 - 1e-9):
             return by_name
         matching = [held for held in self._others(sample, call) if _shared_markers(call, held.call) >= _LEAST_SHARED]
         # A blank's main strain is a blend of its sources, of which only the largest show in its alleles.
         return by_name if is_main and matching else self._leak(_content(matching)).get(sample.sample, 0.0)
+
+    def _expected_by_name(self, sample: SampleCalls, call: Call) -> float:
+        """From strains of its name, and from those of its species that have no row in this sample."""
+        called = {genome for each in sample.calls for genome in each.genomes}
+        of_its_name, of_other_references = 0.0, [0.0, 0.0]
+        for names, holders in self._held[call.species].items():
+            received = self._received_of(names, holders).get(sample.sample, 0.0)
+            if not set(call.genomes).isdisjoint(names):
+                of_its_name += received
+            elif called.isdisjoint(names):
+                # A few reads of a novel strain may take any name.
+                if NOVEL in {call.status, *(held.call.status for held in holders)}:
+                    of_its_name += received
+                else:
+                    of_other_references.append(received)
+        # Several may blend into a call of another name, but one that outweighed the rest would have given it its own.
+        *smaller, largest = sorted(of_other_references)
+        return of_its_name + sum(smaller) + min(largest, of_its_name + sum(smaller))
 
     def likely_source(self, sample: SampleCalls, call: Call) -> str | None:
         """The sample with most of the same strain, if that is more than this one has."""

@@ -18,10 +18,11 @@ from readwhence.profile.coordinates import PAGE
 from readwhence.profile.observations import CLAIMED, CLOSE, DISTANT, FAR, TIED
 from readwhence.profile.profile import ALL_BASES, MOLECULE_BASES, MOLECULES, READS
 from readwhence.strains.calls import SURE
+from readwhence.strains.recombination import PAGES_PER_WINDOW
 
 LEAST_READS = 10
 
-_PAGES_PER_WINDOW, _FEWEST_WINDOWS = 4, 12  # a window is about a gene
+_FEWEST_WINDOWS = 12
 _DEEP = 1.5  # fragments in a window, from which an empty window is informative
 _LEAST_CORE = 0.4  # of a genome, that any strain of its species has and is close to
 _DEPTH_RANGE = 4  # how far GC bias and replication move a single-copy window from the median, as a factor
@@ -30,6 +31,7 @@ _LEAST_LEFT = 0.1  # of the genome, free of another species' reads, for a thin s
 _CROWDED = 2.2  # fragments in a window, which a thin strain seldom has
 _LENT = 0.25  # the most close reads that a relative has for each of its far or claimed ones
 _FEW_FOREIGN = 0.1  # of the close reads; a strain's own far reads are fewer
+_LEAST_FOREIGN = 0.02  # poor reads and chimeras are fewer
 _ABSENCE_NATS = 9.0  # against a stretch being empty by chance: once in 10,000
 _DEVIATIONS = 4  # from the median, within which a window's sites count as single-copy
 
@@ -42,6 +44,11 @@ class Coverage(NamedTuple):
     span: float  # the aligned bases of a mean fragment
     is_single_copy: Flags  # [page]
     is_present: Flags  # [page]: not shown to be absent from the sample
+    foreign: float = 0.0  # far reads that lie on top of the species' own all along the genome, for each of those
+
+    @property
+    def has_relative(self) -> bool:
+        return self.foreign >= _LEAST_FOREIGN
 
 
 class Windows:
@@ -50,7 +57,7 @@ class Windows:
     def __init__(self, coverage: Ints, totals: Ints, genome: Genome, beside_relative: bool = False) -> None:
         coverage = _without_deep_relative(coverage, totals) if beside_relative else coverage
         self._pages = len(coverage)
-        self._size = int(np.clip(self._pages // _FEWEST_WINDOWS, 1, _PAGES_PER_WINDOW))
+        self._size = int(np.clip(self._pages // _FEWEST_WINDOWS, 1, PAGES_PER_WINDOW))
         starts = np.arange(0, self._pages, self._size)
         self._bases = np.add.reduceat(coverage, starts).T.astype(float)
         self._known = np.add.reduceat(known_by_page(genome), starts)
@@ -96,15 +103,25 @@ class Windows:
         in_range = self._is_known & ~is_shallow & (self._fragments <= _DEPTH_RANGE * usual + 2)
         if np.count_nonzero(is_own & in_range) < _LEAST_CORE * np.count_nonzero(self._is_known):
             return None
-        probability = self._majority(in_range, np.zeros_like(in_range))
-        if self._has_relative and (unshared := in_range & (self._diverged <= _FEW_FOREIGN * usual))[is_own].any():
+        probability, foreign = self._majority(in_range, np.zeros_like(in_range)), self._foreign(is_own & in_range)
+        unshared = in_range & (self._diverged <= _FEW_FOREIGN * usual)
+        if self._has_relative and unshared[is_own].mean() >= _LEAST_LEFT:
             in_range, usual = unshared, float(np.median(self._fragments[is_own & unshared]))
         deviation = max(1.48 * np.median(np.abs(self._fragments[is_own & in_range] - usual)), math.sqrt(usual))
         is_single_copy = in_range & (np.abs(self._fragments - usual) <= _DEVIATIONS * deviation + 1)
         is_absent = self._absent(is_single_copy, is_shallow)
-        coverage = self._coverage(is_single_copy & ~is_absent, is_absent, probability)
+        coverage = self._coverage(is_single_copy & ~is_absent, is_absent, probability)._replace(foreign=foreign)
+        if coverage.has_relative:
+            bases = self._bases[:CLAIMED, is_single_copy & ~is_absent].sum(axis=1)
+            own = float(1 - bases[FAR] / bases.sum())
+            return coverage._replace(depth=coverage.depth * own, reads=coverage.reads * own)
         # Its plasmids and repeats are its own too, unless the excess is of another species.
         return coverage if self._has_relative else coverage._replace(reads=self._reads)
+
+    def _foreign(self, windows: Flags) -> float:
+        """A strain's own far reads take the place of nearer ones, so they are few in the windows that have most."""
+        piled = (self._fragments - self._far)[windows]
+        return float(np.median((self._far[windows] / piled)[piled >= np.median(piled)]))
 
     def _crowded_among_all(self) -> float:
         """The fragments from which a window stands out among those that do not."""
@@ -170,8 +187,8 @@ def _without_deep_relative(coverage: Ints, totals: Ints) -> Ints:
 
     A relative lends close reads at its own depth. If it is deep, they crowd a window or distant ones outnumber them.
     """
-    span = min(totals[MOLECULE_BASES] / max(totals[MOLECULES], 1), _PAGES_PER_WINDOW * PAGE)
-    is_deep = coverage[:, FAR] > _CROWDED * span / _PAGES_PER_WINDOW
+    span = min(totals[MOLECULE_BASES] / max(totals[MOLECULES], 1), PAGES_PER_WINDOW * PAGE)
+    is_deep = coverage[:, FAR] > _CROWDED * span / PAGES_PER_WINDOW
     rest = coverage.copy()
     rest[is_deep, FAR] = 0
     rest[is_deep, ALL_BASES] = rest[is_deep, :CLAIMED].sum(axis=1)

@@ -17,7 +17,7 @@ from readwhence.profile.coordinates import PAGE
 from readwhence.profile.sites import UNREAD
 from readwhence.strains.likelihood import Components, joined
 from readwhence.strains.recombination import WINDOW, find_clusters
-from readwhence.strains.species import Species
+from readwhence.strains.species import MOST_STRAINS_COMBINED, Species
 from readwhence.strains.strain import Strain, frequency_of, signatures
 
 _FALSE_SNPS = 10  # that artefacts and errors of the reference give in a genome
@@ -25,7 +25,6 @@ _FALSE_PER_KNOWN_SNP = 0.02  # and for each SNP between the strains, or from the
 _UNSEEN_SHARE = 0.2  # of SNPs, at most, in stretches too diverged for reads to be piled
 _ODD_SITE_COST = 20.0  # one in so many of a reference's alleles looks like an artefact
 _DEPARTURE_GAIN, _DEPARTURE_GAIN_PER_SITE = 5.0, 0.03  # nats, for a strain of a mixture to be other than its reference
-_MOST_STRAINS_COMBINED = 3
 _NO_PATTERN = -1
 
 
@@ -60,7 +59,7 @@ class _Group:
         model, everyone = species.read_model if signature else species.model, (1 << len(strains)) - 1
         self._references_differ = len({strain.reference.genome for strain in strains}) > 1
         flips = {signature ^ 1 << number for number in range(len(strains))}
-        patterns = set(range(everyone)) if len(strains) <= _MOST_STRAINS_COMBINED else {signature, *flips}
+        patterns = set(range(everyone)) if len(strains) <= MOST_STRAINS_COMBINED else {signature, *flips}
         mixed = sorted(patterns - {0, everyone})
         absent = model.errors if not signature else Components.free(species.at(0.0), start=0.1)
         fixed = model.fixed if not signature else Components.free(species.at(1.0), start=0.5)

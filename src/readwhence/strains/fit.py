@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -20,11 +21,12 @@ from readwhence.strains.nearest import Naming, Nearest
 from readwhence.strains.reported_shares import shares_of_bases
 from readwhence.strains.separation import SeparatingSites, separating_sites
 from readwhence.strains.species import Species
-from readwhence.strains.strain import AlleleEvidence
+from readwhence.strains.strain import AlleleEvidence, Strain
 
 SPECIES_IDENTITY = 95.0
 
 _LEAST_RELATED = 0.01  # of a sample's reads, for a resemblance to be listed
+_DIVERGED, _FAR_IDENTITY = 98.0, 88.0  # identities: under which a strain has far reads, and of a typical one
 _PLAUSIBLE = 0.999  # the probability that the references of an ambiguous call hold between them
 _UNEVEN_COVERAGE = 0.02  # the deviation of a log depth that no number of reads removes
 _UNSEEN_ABSENCE = 0.1  # and that of a thin strain, which may lack part of its reference unnoticed
@@ -56,7 +58,14 @@ class Fitting(NamedTuple):
                 found = list(self._calls(species))
             fitted.calls.extend(call for call, _ in found)
             fitted.separations.extend(sites for _, sites in found)
-            if not found and (coverage or windows.resembles()) and totals[number, READS] >= _LEAST_RELATED * reads:
+            if coverage and found:
+                shown = sum(call.share.estimate for call, _ in found)
+                if coverage.has_relative or shown < 1 - _LEAST_RELATED:
+                    foreign = coverage.reads * (coverage.foreign + 1 - shown)
+                    fitted.resemblances.append(Resemblance(genome.name, round(foreign), None, is_beside_species=True))
+            elif totals[number, READS] >= _LEAST_RELATED * reads and (
+                (coverage and coverage.probability > 1 - SURE) or windows.resembles()
+            ):
                 divergence = totals[number, MISMATCHES] / totals[number, READ_BASES] - profile.error_chances @ [1, 2]
                 identity = 100 * (1 - max(float(divergence), 0.0))
                 fitted.resemblances.append(Resemblance(genome.name, int(totals[number, READS]), identity))
@@ -66,11 +75,12 @@ class Fitting(NamedTuple):
         strains, names = find_strains(species)
         distances = [measure_distance(species, strains, number) for number in range(len(strains))]
         # Noisy reads can seem close through a model that took their SNPs for errors. Overlapping reads show better.
-        if all(distance.identity < SPECIES_IDENTITY for distance in distances):
+        is_shown = [not _is_other_species(species, *each) for each in zip(strains, distances, strict=True)]
+        if not any(is_shown):
             return
         limit = detection_limit(species, [strain.share.estimate for strain in strains])
         alleles = alleles_of(species, strains, distances) if self.with_alleles else [None] * len(strains)
-        for number, share in enumerate(shares_of_bases(species, strains)):
+        for number, share in compress(enumerate(shares_of_bases(species, strains)), is_shown):
             naming = Naming(species, AlleleEvidence(species, strains, number))
             call, sites = self._call(species, naming, share, names[number], distances[number])
             yield replace(call, detection_limit=limit, alleles=alleles[number]), sites
@@ -110,6 +120,13 @@ class Fitting(NamedTuple):
             detection_limit=None,
         )
         return call, sites
+
+
+def _is_other_species(species: Species, strain: Strain, distance: Distance) -> bool:
+    """Only a relative's nearer reads are piled, so a diverged minor strain is charged with the far reads too."""
+    share, is_diverged_minor = strain.share.estimate, strain.share.estimate < 0.5 and distance.identity < _DIVERGED
+    far = species.coverage.foreign * is_diverged_minor
+    return (share * distance.identity + far * _FAR_IDENTITY) / (share + far) < SPECIES_IDENTITY
 
 
 def _plausible(probabilities: Floats) -> int:

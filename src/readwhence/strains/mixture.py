@@ -1,7 +1,13 @@
 """The strains of one species in a sample: as few as the sites need."""
 
+from collections import Counter
 from collections.abc import Sequence
+from itertools import product
 
+import numpy as np
+
+from readwhence.engine.arrays import Floats
+from readwhence.engine.statistics import logistic, logit
 from readwhence.strains.calls import Share
 from readwhence.strains.known_strain import OwnAlleles, Trial, find_known
 from readwhence.strains.nearest import Naming, Nearest
@@ -11,6 +17,7 @@ from readwhence.strains.strain import AlleleEvidence, Strain
 from readwhence.strains.unknown_strain import find_unknown
 
 _MOST_STRAINS = 8
+_JOINT_GRIDS = 0.25 * np.arange(-3, 4), 0.07 * np.arange(-2, 3)
 _MAIN_SHARE = 0.6
 _LEAST_REMAINDER = 0.02  # of the species, left to the strain that was found first
 
@@ -18,16 +25,19 @@ _LEAST_REMAINDER = 0.02  # of the species, left to the strain that was found fir
 def find_strains(species: Species) -> tuple[list[Strain], list[Nearest]]:
     """The strains, and for each the references that may be its nearest. The first has what the others leave."""
     strains, names = _named(species, [Strain(species.backbones()[0], Share(1.0, 1.0, 1.0))])
-    spent: set[int] = set()
+    shown_by: Counter[int] = Counter()
     while len(strains) < _MOST_STRAINS:
-        found = _one_more(species, strains, spent)
+        # Among several strains, a name may pass from one to another, so its reference gets a second try.
+        tries = 1 if len(strains) < 3 else 2
+        found = _one_more(species, strains, {genome for genome in shown_by if shown_by[genome] >= tries})
         if found.gain <= 0:
             break
-        spent |= {found.reference.genome} if found.reference else set()
+        shown_by.update([found.reference.genome] if found.reference else [])
         added = [*strains, Strain(found.reference or strains[0].reference, found.share, found.overstated)]
         added = _with_own_shares(species, added) if len(added) > 2 else added
         if sum(strain.share.estimate for strain in added[1:]) > 1 - _LEAST_REMAINDER:
             break
+        added = _with_joint_shares(species, added) if len(added) > 2 and not found.reference else added
         strains, names = _named(species, _with_remainder(added))
     return strains, names
 
@@ -56,6 +66,26 @@ def _with_own_shares(species: Species, strains: Sequence[Strain]) -> list[Strain
         if len(own.sites) and (found := Trial(species, own, [1.0]).weigh(0.0)).gain > 0:
             renewed[number] = strains[number]._replace(share=found.share, overstated=0.0)
     return renewed
+
+
+def _with_joint_shares(species: Species, strains: Sequence[Strain]) -> list[Strain]:
+    """A share taken from all sites may be a compromise between two strains' frequencies, until both are known.
+
+    So the last strain's share is fitted again together with each earlier one's, on ever finer grids of log odds.
+    """
+    log_odds = logit(np.array([strain.share for strain in strains[1:]]))  # [strain, estimate or end of interval]
+
+    def score(moves: Floats) -> float:
+        shares = logistic(log_odds[:, 0] + moves).tolist()
+        if sum(shares) > 1 - _LEAST_REMAINDER:
+            return -np.inf
+        return species.components([1 - sum(shares), *shares]).fit(species.clean_counts).log_likelihood
+
+    *earlier, last = np.eye(len(log_odds))
+    for other, offsets in product(earlier, _JOINT_GRIDS):
+        log_odds += max((one * other + two * last for one, two in product(offsets, repeat=2)), key=score)[:, None]
+    shares = (Share(*row) for row in logistic(log_odds).tolist())
+    return [strains[0], *(strain._replace(share=share) for strain, share in zip(strains[1:], shares, strict=True))]
 
 
 def _named(species: Species, strains: Sequence[Strain]) -> tuple[list[Strain], list[Nearest]]:

@@ -8,7 +8,7 @@ from readwhence.engine.arrays import Flags, Floats, Ints
 from readwhence.engine.statistics import poisson_surprise
 from readwhence.profile.coordinates import PAGE
 
-PAGES_PER_WINDOW = 4
+PAGES_PER_WINDOW = 4  # about a gene
 WINDOW = PAGES_PER_WINDOW * PAGE
 
 _DENSER = 3  # times the genome's rate, that a window reaches by the uneven conservation of genes alone

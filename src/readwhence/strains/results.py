@@ -110,7 +110,7 @@ def _conclude_sample(sample: SampleCalls, run: Run, is_blank: bool) -> tuple[lis
         replace(
             blank, strain=genome, status=RELATED, reads=reads, fraction_of_reads=reads / sample.reads, identity=identity
         )
-        for genome, reads, identity in map(astuple, sample.resemblances)
+        for genome, reads, identity, _ in map(astuple, sample.resemblances)
     ]
     return sorted(rows + related, key=lambda row: (row.status == RELATED, -row.reads)) or [blank], verdict
 

@@ -19,7 +19,7 @@ from readwhence.strains.likelihood import RECURRENT_ERRORS, Components, Noise, S
 from readwhence.strains.recombination import WINDOW, by_window, find_clusters
 
 _ARTEFACT_SURPRISE = 5.0  # nats; masking a clean window in 150 costs nothing
-_MOST_STRAINS_COMBINED = 3  # with more, only each strain's own frequency and that of all the others are tried
+MOST_STRAINS_COMBINED = 3  # with more, only each strain's own frequency and that of all the others are tried
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ def is_among(values: Ints, ordered: Ints) -> Flags:
 
 def combined_frequencies(shares: Sequence[float]) -> list[float]:
     """The frequencies that an allele may have, if some strains with these shares have it and some do not."""
-    sizes = range(1, len(shares)) if len(shares) <= _MOST_STRAINS_COMBINED else (1, len(shares) - 1)
+    sizes = range(1, len(shares)) if len(shares) <= MOST_STRAINS_COMBINED else (1, len(shares) - 1)
     return sorted({round(sum(some), 6) for size in sizes for some in itertools.combinations(shares, size)})
 
 

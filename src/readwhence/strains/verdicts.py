@@ -36,8 +36,8 @@ def judge(sample: SampleCalls, own: Sequence[int], depths: Depths, run: Run, is_
     verdict = Verdict(sample.sample, NONE, unmatched_fraction=unmatched)
     if not own:
         return replace(verdict, likely_source=_source(sample, calls, run))
-    host = _host([calls[number] for number in own])
-    organisms = [number for number in own if not _is_element(calls[number], host)]
+    findings = [calls[number] for number in own]
+    organisms = [number for number in own if not _is_element(calls[number], findings)]
     main = max(organisms, key=lambda number: calls[number].depth)
     others = [number for number in organisms if number != main]
     minor, limit = depths.share(others, organisms), None if sample.is_assembly else calls[main].detection_limit
@@ -50,17 +50,17 @@ def judge(sample: SampleCalls, own: Sequence[int], depths: Depths, run: Run, is_
         outcome, contaminants = MIXED, [calls[number] for number in others]
     else:
         is_resolved = limit is not None and limit <= _EXCLUDED_SHARE and (unmatched or 0) <= _MOST_UNMATCHED
-        outcome = PURE if is_resolved else UNRESOLVED
-        contaminants = [call for number, call in enumerate(calls) if number != main and not _is_element(call, host)]
+        has_relative = any(each.is_beside_species for each in sample.resemblances)
+        outcome = PURE if is_resolved and not has_relative else UNRESOLVED
+        contaminants = [call for at, call in enumerate(calls) if at != main and not _is_element(call, findings)]
     return Verdict(sample.sample, outcome, *minor, limit, _source(sample, contaminants, run), unmatched)
 
 
-def _host(calls: Sequence[Call]) -> Call:
-    return max(calls, key=lambda call: call.genome_length)
-
-
-def _is_element(call: Call, host: Call) -> bool:
-    return call.genome_length < min(_LONGEST_ELEMENT, host.genome_length / _ELEMENT_RATIO)
+def _is_element(call: Call, findings: Sequence[Call]) -> bool:
+    """A virus that has most of the reads, or two strains, is what the sample is about."""
+    host = max(findings, key=lambda each: each.genome_length)
+    is_small = call.genome_length < min(_LONGEST_ELEMENT, host.genome_length / _ELEMENT_RATIO)
+    return is_small and call.reads < host.reads and sum(each.species == call.species for each in findings) < 2
 
 
 def _source(sample: SampleCalls, contaminants: Sequence[Call], run: Run) -> str | None:
