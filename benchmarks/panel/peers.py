@@ -55,7 +55,10 @@ def _straingst(genomes, reads, folder):
             (folder / "genome.hdf5").rename(genome.with_suffix(".hdf5"))
     run("createdb", "-o", folder / "db.hdf5", *(genome.with_suffix(".hdf5") for genome in genomes))
     run("kmerize", "-o", folder / "sample.hdf5", *reads)
-    run("run", "--fulldb", "-o", folder / "out.tsv", folder / "db.hdf5", folder / "sample.hdf5")
+    try:
+        run("run", "--fulldb", "-o", folder / "out.tsv", folder / "db.hdf5", folder / "sample.hdf5")
+    except ValueError:  # as it fails if the sample shares no k-mer with the database
+        return []
     header, *rows = [line.split("\t") for line in (folder / "out.tsv").read_text().splitlines()[2:]]
     return [row[1] for row in sorted(rows, key=lambda row: -float(row[header.index("rapct")]))]
 

@@ -27,6 +27,6 @@ novel_distance = click.option(
     type=click.IntRange(0),
     default=NOVEL_DISTANCE,
     show_default=True,
-    metavar="SNPS",
-    help="A strain shown to be further than this from every reference is novel.",
+    metavar="EVENTS",
+    help="A strain shown to be further than this from every reference is novel. A recombined stretch is one event.",
 )
