@@ -91,7 +91,7 @@ def plain_pileup(fragments):
 
 def pileup_of(profile):
     slots = profile.arrays.slots[:-1]
-    depths = profile.arrays.depths[slots].transpose(0, 2, 1).reshape(-1, 2)
+    depths = profile.arrays.depths[slots, :2].transpose(0, 2, 1).reshape(-1, 2)
     return depths[: len(GENOME)], profile.arrays.alleles[slots][..., :2].reshape(-1, 3, 2)[: len(GENOME)]
 
 
