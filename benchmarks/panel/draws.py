@@ -136,6 +136,12 @@ def trace(draw):
     return Trial([genome, *draw.other_species([genome, *absent])], parts)
 
 
+def absent(draw):
+    """The same databases, with only the relative in the sample, at 0.3x to 30x."""
+    references, (_, relative, *_) = trace(draw)
+    return Trial(references, [relative._replace(depth=draw.between(0.3, 30))])
+
+
 def general(draw):
     """Up to three species, at 0.05x to 100x, on any platform. Strains and species may or may not be references."""
     genome, depth = draw.subject(), draw.between(0.05, 100)
@@ -164,7 +170,7 @@ def general(draw):
     return Trial(references, parts)
 
 
-CLAIMS = {claim.__name__: claim for claim in (isolate, minor5, minor1, trace, general)}
+CLAIMS = {claim.__name__: claim for claim in (isolate, minor5, minor1, trace, absent, general)}
 
 
 def draw_trial(panel, name, host):

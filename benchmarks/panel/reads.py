@@ -67,6 +67,7 @@ PLATFORMS = {
     "amplicons": _art_amplicons,
     "pbsim88": _pbsim(0.88, 8_000),
     "pbsim95": _pbsim(0.95, 8_000),
+    "pbsim99": _pbsim(0.99, 8_000),
     "pbsim95-15kb": _pbsim(0.95, 15_000),
     "illumina": _ours("illumina", mates=2, **ARTEFACTS),
     "ion": _ours("ion"),

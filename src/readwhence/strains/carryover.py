@@ -58,6 +58,7 @@ class Run:
                 self._held[call.species][tuple(call.genomes)].append(
                     Held(sample.sample, call, call.reads / sample.reads)
                 )
+        self._novel = {tuple(call.genomes) for sample in samples for call in sample.calls if call.status == NOVEL}
         self._received: dict[tuple[str, ...], Mapping[str, float]] = {}
 
     def expected_reads(self, sample: SampleCalls, call: Call) -> float | None:
@@ -81,7 +82,7 @@ class Run:
                 of_its_name += received
             elif called.isdisjoint(names):
                 # A few reads of a novel strain may take any name.
-                if NOVEL in {call.status, *(held.call.status for held in holders)}:
+                if call.status == NOVEL or names in self._novel:
                     of_its_name += received
                 else:
                     of_other_references.append(received)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from readwhence.engine.arrays import Flags, Floats, Ints
+from readwhence.engine.arrays import Flags, Floats, Ints, starts_of
 from readwhence.engine.statistics import normal_below
 from readwhence.index.genome import Genome
 from readwhence.profile.coordinates import PAGE
@@ -51,17 +51,29 @@ class Coverage(NamedTuple):
         return self.foreign >= _LEAST_FOREIGN
 
 
-class Windows:
+def species_coverage(by_page: Ints, totals: Ints, genome: Genome) -> tuple[Coverage | None, bool]:
+    """The coverage by the genome's own species, if it may be there; and whether a relative's reads lie along it."""
+    known = known_by_page(genome)
+    windows = _Windows(by_page, totals, known)
+    found, resembles = windows.shown(), windows.resembles()
+    if resembles and not (found and found.probability >= SURE):
+        beside_relative = _Windows(by_page, totals, known, beside_relative=True).shown()
+        if found is None or (beside_relative and beside_relative.probability >= SURE):
+            found = beside_relative
+    return found, resembles
+
+
+class _Windows:
     """Coverage in windows of about a gene, counted in fragments."""
 
-    def __init__(self, coverage: Ints, totals: Ints, genome: Genome, beside_relative: bool = False) -> None:
+    def __init__(self, coverage: Ints, totals: Ints, known: Ints, beside_relative: bool = False) -> None:
         coverage = _without_deep_relative(coverage, totals) if beside_relative else coverage
         self._pages = len(coverage)
         self._size = int(np.clip(self._pages // _FEWEST_WINDOWS, 1, PAGES_PER_WINDOW))
         starts = np.arange(0, self._pages, self._size)
         self._bases = np.add.reduceat(coverage, starts).T.astype(float)
-        self._known = np.add.reduceat(known_by_page(genome), starts)
-        self._is_known = 2 * self._known >= min(self._size * PAGE, genome.known_length)
+        self._known = np.add.reduceat(known, starts)
+        self._is_known = 2 * self._known >= min(self._size * PAGE, max(known.sum(), 1))
         self._reads, self.span = int(totals[READS]), totals[MOLECULE_BASES] / max(totals[MOLECULES], 1)
         # A long read counts once in every window that it crosses.
         per_base = self._size * PAGE / np.maximum(self._known, 1) / min(self.span, self._size * PAGE)
@@ -70,7 +82,7 @@ class Windows:
         self._near, self._diverged = self._close + tied, distant + self._far
         self._fragments = self._near + self._diverged
         foreign = self._bases[[FAR, CLAIMED]].sum()
-        self._has_relative = beside_relative or foreign > _FEW_FOREIGN * self._bases[CLOSE].sum()
+        self._has_foreign_reads = beside_relative or foreign > _FEW_FOREIGN * self._bases[CLOSE].sum()
 
     def shown(self) -> Coverage | None:
         """The coverage by the genome's own species, if the reads are spread as that species' would be."""
@@ -105,7 +117,7 @@ class Windows:
             return None
         probability, foreign = self._majority(in_range, np.zeros_like(in_range)), self._foreign(is_own & in_range)
         unshared = in_range & (self._diverged <= _FEW_FOREIGN * usual)
-        if self._has_relative and unshared[is_own].mean() >= _LEAST_LEFT:
+        if self._has_foreign_reads and unshared[is_own].mean() >= _LEAST_LEFT:
             in_range, usual = unshared, float(np.median(self._fragments[is_own & unshared]))
         deviation = max(1.48 * np.median(np.abs(self._fragments[is_own & in_range] - usual)), math.sqrt(usual))
         is_single_copy = in_range & (np.abs(self._fragments - usual) <= _DEVIATIONS * deviation + 1)
@@ -116,7 +128,7 @@ class Windows:
             own = float(1 - bases[FAR] / bases.sum())
             return coverage._replace(depth=coverage.depth * own, reads=coverage.reads * own)
         # Its plasmids and repeats are its own too, unless the excess is of another species.
-        return coverage if self._has_relative else coverage._replace(reads=self._reads)
+        return coverage if self._has_foreign_reads else coverage._replace(reads=self._reads)
 
     def _foreign(self, windows: Flags) -> float:
         """A strain's own far reads take the place of nearer ones, so they are few in the windows that have most."""
@@ -147,7 +159,7 @@ class Windows:
         # A relative lends reads at its own depth, so only a thin one's can pass for a thin strain.
         probability = self._majority(is_left, is_left & (self._claimed <= most))
         is_absent = self._absent(is_left, np.zeros_like(is_left))
-        if not self._has_relative:
+        if not self._has_foreign_reads:
             return self._coverage(is_left & ~is_absent, is_absent, probability)
         # Where a relative's reads lie, a stray one would add to the depth, and give this strain its SNPs.
         coverage = self._coverage(is_left & ~is_absent & (self._diverged == 0), is_absent, probability)
@@ -212,7 +224,12 @@ def known_positions(genome: Genome) -> Flags:
 
 
 def known_by_page(genome: Genome) -> Ints:
-    return np.bitwise_count(known_positions(genome).view(np.uint64)).reshape(-1, PAGE // 8).sum(axis=1, dtype=np.int64)
+    """How many of those each page has."""
+    edges = np.minimum(np.arange(0, genome.length + PAGE, PAGE), genome.length)
+    starts, lengths, _ = genome.ambiguous.reshape(-1, 3).astype(np.int64).T
+    run = np.searchsorted(starts + lengths, edges, "right")  # the first that ends after each edge
+    unknown_before = starts_of(lengths)[run] + (edges - np.append(starts, genome.length)[run]).clip(0)
+    return np.diff(edges - unknown_before)
 
 
 def _is_spread(fragments: Floats, reads: float, share: float) -> bool:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from readwhence.engine.arrays import Floats
+from readwhence.engine.arrays import Floats, Ints
 from readwhence.index.database import Database
 from readwhence.profile.profile import MISMATCHES, MOLECULES, READ_BASES, READS, Profile
 from readwhence.strains.calls import AMBIGUOUS, NOVEL, PRESENT, SURE, Call, Resemblance, Share
-from readwhence.strains.coverage import LEAST_READS, Windows
+from readwhence.strains.coverage import LEAST_READS, Coverage, species_coverage
 from readwhence.strains.detection import detection_limit
 from readwhence.strains.distance import Distance, measure_distance
 from readwhence.strains.markers import alleles_of
@@ -49,26 +49,16 @@ class Fitting(NamedTuple):
         for number in np.flatnonzero(totals[:, MOLECULES] >= LEAST_READS).tolist():
             genome = self.database.checked(chosen[number])
             by_page = profile.arrays.coverage[profile.coordinates.pages_of(number)]
-            windows = Windows(by_page, totals[number], genome)
-            coverage, found = windows.shown(), []
-            if coverage is None and windows.resembles():
-                coverage = Windows(by_page, totals[number], genome, beside_relative=True).shown()
+            (coverage, resembles), found = species_coverage(by_page, totals[number], genome), []
             if coverage and coverage.probability >= SURE:
-                species = Species(self.database, chosen[number], profile, number, coverage)
-                found = list(self._calls(species))
+                found = list(self._calls(Species(self.database, chosen[number], profile, number, coverage)))
             fitted.calls.extend(call for call, _ in found)
             fitted.separations.extend(sites for _, sites in found)
+            is_alike = resembles or (coverage and coverage.probability > 1 - SURE)
             if coverage and found:
-                shown = sum(call.share.estimate for call, _ in found)
-                if coverage.has_relative or shown < 1 - _LEAST_RELATED:
-                    foreign = coverage.reads * (coverage.foreign + 1 - shown)
-                    fitted.resemblances.append(Resemblance(genome.name, round(foreign), None, is_beside_species=True))
-            elif totals[number, READS] >= _LEAST_RELATED * reads and (
-                (coverage and coverage.probability > 1 - SURE) or windows.resembles()
-            ):
-                divergence = totals[number, MISMATCHES] / totals[number, READ_BASES] - profile.error_chances @ [1, 2]
-                identity = 100 * (1 - max(float(divergence), 0.0))
-                fitted.resemblances.append(Resemblance(genome.name, int(totals[number, READS]), identity))
+                fitted.resemblances.extend(_relative_beside(genome.name, coverage, [call for call, _ in found]))
+            elif is_alike and totals[number, READS] >= _LEAST_RELATED * reads:
+                fitted.resemblances.append(_resemblance(genome.name, totals[number], profile))
         return fitted
 
     def _calls(self, species: Species) -> Iterator[tuple[Call, SeparatingSites | None]]:
@@ -120,6 +110,18 @@ class Fitting(NamedTuple):
             detection_limit=None,
         )
         return call, sites
+
+
+def _relative_beside(genome: str, coverage: Coverage, calls: Sequence[Call]) -> Iterator[Resemblance]:
+    """The reads that lie on a species that was found, but are another organism's."""
+    shown = sum(call.share.estimate for call in calls)
+    if coverage.has_relative or shown < 1 - _LEAST_RELATED:
+        yield Resemblance(genome, round(coverage.reads * (coverage.foreign + 1 - shown)), None, is_beside_species=True)
+
+
+def _resemblance(genome: str, totals: Ints, profile: Profile) -> Resemblance:
+    divergence = totals[MISMATCHES] / totals[READ_BASES] - profile.error_chances @ [1, 2]
+    return Resemblance(genome, int(totals[READS]), 100 * (1 - max(float(divergence), 0.0)))
 
 
 def _is_other_species(species: Species, strain: Strain, distance: Distance) -> bool:

@@ -85,8 +85,10 @@ class Species:
         is_mixed[-model.fixed.size :] = False
         mixed = chances @ is_mixed / chances.sum(axis=1)
         self._is_suspect = find_clusters(sites.notable // 4, mixed, self.overlapped, _ARTEFACT_SURPRISE).is_clustered
-        suspect = np.repeat(self._is_suspect, WINDOW)[: len(sites.mask)]
-        self.clean_counts = sites.counts - sites.counts_within(suspect)
+        self.clean_counts = sites.counts
+        if self._is_suspect.any():
+            suspect = np.repeat(self._is_suspect, WINDOW)[: len(sites.mask)]
+            self.clean_counts = sites.counts - sites.counts_within(suspect)
 
     def components(self, shares: Sequence[float]) -> Components:
         """All that a site may be, in a sample of strains with these shares."""
