@@ -103,12 +103,17 @@ class Panel:
         """The genome with so many substitutions: anywhere, or `within` a range of its first contig."""
         name = f"{genome.name}-{snps}snps{number}" + (f"-at{within.start}" if within else "")
 
+        random, span = np.random.default_rng(seed_of(name)), within or range(genome.length)
+        sites = span.start + random.choice(len(span), snps, replace=False)
+        return self.substituted(genome, name, sites, random.integers(1, 4, snps))
+
+    def substituted(self, genome, name, sites, shifts):
+        """The genome with each site's base moved so far along the alphabet."""
+
         def make_contigs():
-            contigs, random = genome.contigs(), np.random.default_rng(seed_of(name))
+            contigs = genome.contigs()
             letters = np.frombuffer("".join(contigs).encode(), np.uint8).copy()
-            span = within or range(len(letters))
-            sites = span.start + random.choice(len(span), snps, replace=False)
-            letters[sites] = BASES[(np.searchsorted(BASES, letters[sites]) + random.integers(1, 4, snps)) % 4]
+            letters[sites] = BASES[(np.searchsorted(BASES, letters[sites]) + shifts) % 4]
             return [part.tobytes().decode() for part in np.split(letters, np.cumsum([*map(len, contigs)])[:-1])]
 
         return self.made(name, genome.source, make_contigs)

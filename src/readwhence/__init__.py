@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 from readwhence.errors import InputError as InputError
 
 if TYPE_CHECKING:
+    from readwhence.compare.results import ComparisonResult  # noqa: F401
     from readwhence.demux import DemuxResult, DemuxSettings, FileSet  # noqa: F401
     from readwhence.hmm.model import Model  # noqa: F401
     from readwhence.hmm.model_file import load_model  # noqa: F401
     from readwhence.index.building import build_index  # noqa: F401
     from readwhence.index.database import Database, open_database  # noqa: F401
+    from readwhence.jobs.comparing import compare_samples  # noqa: F401
     from readwhence.jobs.demux import demultiplex  # noqa: F401
     from readwhence.jobs.in_memory import Placements, map_sequences  # noqa: F401
     from readwhence.jobs.mapping import MappingResult, map_reads, train  # noqa: F401
@@ -25,11 +27,13 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _EXPORTS = {
+    "compare.results": ("ComparisonResult",),
     "demux": ("DemuxResult", "DemuxSettings", "FileSet"),
     "hmm.model": ("Model",),
     "hmm.model_file": ("load_model",),
     "index.building": ("build_index",),
     "index.database": ("Database", "open_database"),
+    "jobs.comparing": ("compare_samples",),
     "jobs.demux": ("demultiplex",),
     "jobs.in_memory": ("Placements", "map_sequences"),
     "jobs.mapping": ("MappingResult", "map_reads", "train"),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 MIN_PROBABILITY = 0.99
 NOVEL_DISTANCE = 100  # SNPs
+CLUSTER_THRESHOLD = 10  # SNPs
 DEML_TAGS = ("XI", "YI", "XJ", "YJ")
 
 

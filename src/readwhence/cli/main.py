@@ -24,6 +24,7 @@ COMMANDS = (
     "train",
     "map",
     "strains",
+    "compare",
     "report",
     "workflow",
     "step",

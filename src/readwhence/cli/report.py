@@ -7,7 +7,7 @@ from readwhence.cli import options
 @click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False))
 @options.common
 def command(folder: str, threads: int | None) -> None:
-    """Rebuild report.html from the results of demux, strains or run.
+    """Rebuild report.html from the results of demux, strains, run or compare.
 
     \b
     Examples:

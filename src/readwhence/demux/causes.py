@@ -10,6 +10,7 @@ from readwhence.demux.layout import Barcodes
 from readwhence.demux.patterns import EXACT, WORST, mismatches
 from readwhence.demux.pool import Pool
 from readwhence.demux.tally import Tally
+from readwhence.demux.unlisted import LEAST_READS
 from readwhence.engine.arrays import Flags, Ints
 from readwhence.engine.dna import encode, reverse_complement
 
@@ -35,7 +36,7 @@ class Causes:
         self._owners = self._pool.owner.max(axis=0)
         self.libraries = sorted({library for each in tally.learned for library in each.libraries})
 
-    def of(self, i7: str, i5: str) -> str:
+    def of(self, i7: str, i5: str, reads: int) -> str:
         if 2 * (i7 + i5).count("N") > len(i7 + i5):
             return "the index was not read"
         for name, letters in (("i7", i7), ("i5", i5)):
@@ -55,9 +56,10 @@ class Causes:
         for change, reading in readings.items():
             if (same := self._distances(*reading).sum(axis=1) == 0).any():
                 return f"{self._named(same)} with {change}"
+        may_be_library = reads >= LEAST_READS or self._is_library(i7, i5)
         if i5 and exact.any(axis=0).all():
             first, second = map(self._named, exact.T)
-            return f"the i7 of {first} with the i5 of {second}: hopping, or an unlisted library"
+            return f"the i7 of {first} with the i5 of {second}: hopping{', or an unlisted library' * may_be_library}"
         if (same := self._distances(i7, i5, shifted=True).sum(axis=1) == 0).any():
             shifted = f"{self._named(same)}, shifted by one base"
             return f"an unlisted library that looks like {shifted}" if self._is_library(i7, i5) else shifted
@@ -70,8 +72,11 @@ class Causes:
             return f"{total.min()} from the barcode of {self._named(total == total.min())}: {guess}"
         for side, name in enumerate(("i7", "i5") if i5 else ()):
             if exact[:, side].any():
-                return f"an unlisted library that shares its {name} with {self._named(exact[:, side])}"
-        return "an unlisted library"
+                owner = self._named(exact[:, side])
+                if may_be_library:
+                    return f"an unlisted library that shares its {name} with {owner}"
+                return f"the {name} of {owner}, with the other index misread"
+        return "an unlisted library" if may_be_library else "badly misread, or a stray molecule"
 
     def nearest_sample(self, i7: str, i5: str) -> str | None:
         """The sample whose miscalls these index reads could pass for; none if the sheet has them in another lane."""

@@ -59,7 +59,9 @@ def summarise(settings: DemuxSettings, tally: Tally) -> DemuxResult:
         warnings=_warnings_of_file_sets(settings, tally.learned),
         samples=_samples(settings, tally, counts, leak),
         lost=[Loss(*loss, fates[fate]) for fate, loss in enumerate(LOSSES.items(), ASSIGNED + 1)],
-        unlisted=[UnlistedBarcode(i7, i5, n, causes.of(i7, i5)) for i7, i5, n in _commonest(left_out, _MOST_UNLISTED)],
+        unlisted=[
+            UnlistedBarcode(i7, i5, n, causes.of(i7, i5, n)) for i7, i5, n in _commonest(left_out, _MOST_UNLISTED)
+        ],
         hopping=hopping,
         leak=leak,
         cycles=[cycle._asdict() for cycle in _cycle_errors(tally.learned)],

@@ -14,7 +14,7 @@ from readwhence.engine.arrays import Ints
 from readwhence.engine.dna import encode
 
 _MOST_EXAMINED = 400
-_LEAST_READS, _LEAST_SHARE = 5, 1e-4
+LEAST_READS, _LEAST_SHARE = 5, 1e-4
 _PEAK_HEIGHT = 5  # times the reads of the sequences around it
 _MOST_HOPPING = 0.25  # a pair of known indices with more of the reads that chance pairing would give it is a library
 
@@ -27,7 +27,7 @@ def find_unlisted(pool: Pool, reads: IndexReads, calls: Ints) -> list[Barcodes]:
     is_hopped = calls[:, FATE] == HOPPED
     hopped = set(spelled(reads.bases[is_hopped]))
     counts = Counter(spelled(reads.bases[is_hopped | (calls[:, FATE] == UNLISTED)]))
-    least, split = max(_LEAST_READS, _LEAST_SHARE * reads.size), pool.layout.widths[0]
+    least, split = max(LEAST_READS, _LEAST_SHARE * reads.size), pool.layout.widths[0]
     common = sorted((-count, sequence) for sequence, count in counts.items() if count >= least)
     found = []
     for _, sequence in common[:_MOST_EXAMINED]:

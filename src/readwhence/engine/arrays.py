@@ -35,3 +35,13 @@ def ranges(starts: Ints, sizes: Ints) -> Ints:
     """The ranges [start, start + size), joined."""
     offsets = starts_of(sizes)
     return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
+
+
+def runs_of(flags: Flags) -> Ints:
+    """[run, (start, end)] of the flags that are set."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+
+
+def widened(flags: Flags, reach: int = 1) -> Flags:
+    """With their neighbours, so far on either side."""
+    return np.asarray(np.convolve(flags, np.ones(2 * reach + 1))[reach:-reach] > 0)

@@ -30,3 +30,8 @@ def decode(codes: Bytes) -> str:
 
 def reverse_complement(letters: str) -> str:
     return COMPLEMENT[np.frombuffer(letters.encode(), np.uint8)][::-1].tobytes().decode()
+
+
+def reverse_complement_codes(codes: Bytes) -> Bytes:
+    """Any code from N up stays one."""
+    return np.asarray(codes[::-1] ^ 3)

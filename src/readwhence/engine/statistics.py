@@ -1,10 +1,12 @@
 """The few distributions that are needed. Importing SciPy for them would double the time of a small job."""
 
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
 from readwhence.engine.arrays import Floats
+from readwhence.engine.jit import inline
 
 Z_95 = 1.96
 
@@ -13,10 +15,16 @@ def normal_below(z: float) -> float:
     return NormalDist().cdf(z)
 
 
-def poisson_surprise(count: Floats | float, expected: Floats | float) -> Floats:
-    """The log-likelihood ratio, in nats, of a count that is above what was expected; 0 for any other."""
-    ratio = np.maximum(np.divide(count, expected), 1)
-    return np.asarray(expected * (ratio * np.log(ratio) - ratio + 1))
+@inline
+def poisson_deviance(count: Any, expected: Any) -> Any:
+    """The log-likelihood ratio, in nats, of a count being its own mean. Of numbers, or of arrays."""
+    return expected - count + count * np.log(np.maximum(count / expected, 1e-300))
+
+
+@inline
+def poisson_surprise(count: Any, expected: Any) -> Any:
+    """That, for a count that is above what was expected; 0 for any other."""
+    return poisson_deviance(np.maximum(count, expected), expected)
 
 
 def upper_count(count: float) -> float:

@@ -127,8 +127,11 @@ def read_fasta(path: PathName) -> list[Contig]:
     return [Contig(record.name, record.letters) for record in read_records(GenomeFile.at(Path(path)))]
 
 
+def fasta_text(contig: Contig) -> bytes:
+    lines = np.insert(contig.letters, np.arange(_LINE_WIDTH, len(contig.letters), _LINE_WIDTH), ord("\n"))
+    return b">%b\n%b\n" % (contig.name.encode(errors="replace"), lines.tobytes())
+
+
 def write_fasta(path: PathName, contigs: Iterable[Contig]) -> None:
     with xopen(path, "wb", threads=0) as file:
-        for name, letters in contigs:
-            lines = np.insert(letters, np.arange(_LINE_WIDTH, len(letters), _LINE_WIDTH), ord("\n"))
-            file.write(b">%b\n%b\n" % (name.encode(), lines.tobytes()))
+        file.writelines(map(fasta_text, contigs))

@@ -1,6 +1,7 @@
-"""What the name of a file of reads says, as instruments, archives and trimming programs write it."""
+"""What the name of a file of reads says, as instruments, archives and trimming programs write it; and our own names."""
 
 import re
+import zlib
 from typing import NamedTuple
 
 from readwhence.formats.fasta import COMPRESSED
@@ -23,6 +24,7 @@ _STEMS = [
         _SAMPLE_AND_LANE,
     )
 ]
+_UNSAFE, _LONGEST_STEM = re.compile(r"^\.|[/\\%\x00-\x1f]"), 200
 _ORPHAN_TAIL = re.compile(rf"^[._-]?U$|[._-]({_ORPHANS})")
 
 
@@ -53,3 +55,12 @@ def parse_file_name(name: str) -> FileName | None:
         tail,
         bool(_ORPHAN_TAIL.search(tail)),
     )
+
+
+def file_stem(name: str) -> str:
+    """A name, fit to start a file's. What could lead out of a folder or hide the file is written as in a URL."""
+    stem = _UNSAFE.sub(lambda unsafe: f"%{ord(unsafe[0]):02X}", name)
+    encoded = stem.encode(errors="replace")
+    if len(encoded) <= _LONGEST_STEM:
+        return stem
+    return f"{encoded[:_LONGEST_STEM].decode(errors='ignore')}-{zlib.crc32(encoded):08x}"

@@ -9,7 +9,7 @@ from readwhence.formats.batch import LENGTH, NO_QUALITY, QUALITIES, Batch
 from readwhence.formats.platforms import PLATFORMS, platform_of
 from readwhence.formats.read_names import header_words
 
-_LONGEST_SHORT_READ = 700  # Illumina's merged pairs and Ion Torrent's reads stay under this
+LONGEST_SHORT_READ = 700  # Illumina's merged pairs and Ion Torrent's reads stay under this
 _LONG_QUANTILE = 0.9  # runs of long reads also hold many short ones
 
 
@@ -38,6 +38,6 @@ def read_kind(first: Batch, header: bam.Header | None = None) -> ReadKind:
     first_qualities = first.data[first.fields[lengths > 0, QUALITIES]]
     return ReadKind(
         _platform(first, header),
-        is_long=bool(np.quantile(lengths, _LONG_QUANTILE) > _LONGEST_SHORT_READ),
+        is_long=bool(np.quantile(lengths, _LONG_QUANTILE) > LONGEST_SHORT_READ),
         has_qualities=bool((first_qualities != NO_QUALITY).any()),
     )

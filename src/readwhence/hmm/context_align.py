@@ -68,8 +68,13 @@ def _substitution(costs: Costs, context: int, base: int, genome: Vector) -> Vect
 
 
 @inline
+def mismatch_cost(costs: Costs, context: int, base: int, genome_base: int) -> int:
+    return largest(_substitution(costs, context, base, splat(np.uint16(genome_base), 1)))
+
+
+@inline
 def substitution_cost(costs: Costs, read: Read, row: int, genome_base: int) -> int:
-    return largest(_substitution(costs, read.contexts[row], read.codes[row], splat(np.uint16(genome_base), 1)))
+    return mismatch_cost(costs, read.contexts[row], read.codes[row], genome_base)
 
 
 @inline
@@ -196,6 +201,12 @@ def align(costs: Costs, read: Read, window: Bytes, band: Ints, matrix: Matrix, n
     """The best path in a band as wide as the vector of zeros `none`."""
     score, row = _fill(costs, read, window, band, matrix, none)
     return _trace(costs, read, window, band, matrix, lane_count(none), score, row, steps)
+
+
+@inline
+def best_score(costs: Costs, read: Read, window: Bytes, band: Ints, matrix: Matrix, none: Vector) -> int:
+    """That path's score alone, in 1/SCALE nats, with its clips paid."""
+    return _fill(costs, read, window, band, matrix, none)[0]
 
 
 @inline

@@ -44,6 +44,15 @@ def rows_of(reads: Reads, start: int, end: int) -> Read:
     return Read(reads.codes[start:end], reads.contexts[start:end])
 
 
+@inline
+def plain_context(quality: int, base: int) -> int:
+    """That of a base in no homopolymer, which is followed by one of the same quality."""
+    next_class = 0
+    for class_start in NEXT_CLASS_STARTS:
+        next_class += class_start <= quality < UNKNOWN_QUALITY
+    return ((quality * RUNS + 1) * NEXT_CLASSES + next_class) * BASES + base
+
+
 @helper
 def encode_read(reads: Reads, read: int, text: Bytes, letters: int, qualities: int) -> None:
     """Fill in one read from its letters and Phred+33 qualities in `text`. Reads must be filled in order."""

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from readwhence.engine.arrays import Bytes, Flags, Ints, int64, starts_of
+from readwhence.engine.arrays import Bytes, Flags, Ints, int64, runs_of, starts_of
 from readwhence.engine.dna import N
 from readwhence.engine.jit import helper, inline, kernel
 from readwhence.engine.memory import trailing_zeros
 from readwhence.engine.vectors import bits, load, reverse
 from readwhence.index.genome import Genome
-from readwhence.index.seeds import Seeds, mirror_and_list_seeds, seed_table
+from readwhence.index.seeds import Seeds, bucket_of, hash_of, mirror_and_list_seeds, place_of, seed_table
 from readwhence.index.words import NO_WORD, SEED_LENGTH, canonical_word, next_word, seed_hash
 
 QUERY_START, TARGET_START, LENGTH, IS_REVERSE = range(4)
@@ -114,14 +114,13 @@ def _find_hit(query: Bytes, at: int, target: Bytes, seeds: Seeds, diagonal: int)
     """Where the query's seed is in the target: its only copy, or else the one that is near `diagonal`."""
     word, is_mirrored = canonical_word(query, at, SEED_LENGTH)
     hashed = seed_hash(word)
-    first, last = int64(seeds.buckets[hashed >> seeds.shift]), int64(seeds.buckets[(hashed >> seeds.shift) + 1])
-    if word == NO_WORD or last - first > seeds.most_hits:
+    first, end = bucket_of(seeds, hashed)
+    if word == NO_WORD or end - first > seeds.most_hits:
         return _NO_HIT
     nearest, copies, expected = _NO_HIT, 0, at + diagonal
-    for index in range(first, last):
-        entry = int64(seeds.entries[index])
-        if entry >> 32 & _LOW_HALF == hashed:
-            hit = len(target) - SEED_LENGTH - (entry & _LOW_HALF) if is_mirrored else entry & _LOW_HALF
+    for entry in seeds.entries[first:end]:
+        if hash_of(entry) == hashed:
+            hit = place_of(entry, is_mirrored, len(target))
             if copies == 0 or abs(hit - expected) < abs(nearest - expected):
                 nearest = hit
             copies += 1
@@ -216,5 +215,4 @@ class Target:
         """[interval, (start, end)]: the stretches that have a near-identical copy elsewhere in the genome."""
         is_repeat = np.zeros(len(self._sequence.bases), bool)
         _mark_repeats(self._sequence, self._seeds.entries, is_repeat)
-        forward = is_repeat[_MARGIN - 1 : _MARGIN + self._length + 1]
-        return np.flatnonzero(forward[1:] != forward[:-1]).reshape(-1, 2)
+        return runs_of(is_repeat[_MARGIN : _MARGIN + self._length])

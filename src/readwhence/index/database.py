@@ -1,10 +1,11 @@
 """A set of genomes, from sequence files or from an index, grouped into species and lineages."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
@@ -49,6 +50,14 @@ class Database:
         return genome.whole() if isinstance(genome, StoredGenome) else genome
 
     @lazy
+    def checksum(self) -> str:
+        """Of the genomes' names and bases, as they are stored."""
+        checksum = crc32("\n".join(self.names).encode(errors="replace"))
+        for content in self._contents():
+            checksum = crc32(content, checksum)
+        return f"{checksum:08x}"
+
+    @lazy
     def species(self) -> list[list[int]]:
         """The genomes of each, with its representative first."""
         return grouped(range(len(self.genomes)), self._representatives())
@@ -83,6 +92,9 @@ class Database:
         """[genome, ...]: the `total` of each one's sketch, which must be a sum over its words."""
         return np.array([total(self.genomes[number].sketch) for number in genomes])
 
+    def _contents(self) -> Iterable[bytes]:
+        return (self.checked(number).packed.tobytes() for number in range(len(self.genomes)))
+
     def _representatives(self) -> Ints:
         return species_representatives(self.genomes)
 
@@ -114,6 +126,9 @@ class _GroupedIndex(Database):
             return of_backbone(genome.backbone) + total(gained) - total(lost)
 
         return np.array([of_genome(number) for number in genomes])
+
+    def _contents(self) -> Iterable[bytes]:
+        return [self._table.tobytes()]  # it holds every array's own checksum
 
     def _representatives(self) -> Ints:
         return self._table["representative"]

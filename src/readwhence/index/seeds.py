@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from readwhence.engine.arrays import Bytes, Ints
-from readwhence.engine.jit import kernel
+from readwhence.engine.arrays import Bytes, Ints, int64
+from readwhence.engine.jit import inline, kernel
 from readwhence.engine.vectors import load, reverse, store
 from readwhence.index.words import NO_WORD, SEED_LENGTH, canonical_word, next_word, seed_hash
 
 _STEP = 32
+_LOW_HALF = 0xFFFFFFFF
 
 
 class Seeds(NamedTuple):
@@ -17,6 +18,23 @@ class Seeds(NamedTuple):
     buckets: Ints  # uint32: where the entries of each hash >> shift start
     shift: int
     most_hits: int  # a seed with more is a repeat that says little
+
+
+@inline
+def bucket_of(seeds: Seeds, hashed: int) -> tuple[int, int]:
+    """The range of the entries with this hash, and a few others."""
+    return int64(seeds.buckets[hashed >> seeds.shift]), int64(seeds.buckets[(hashed >> seeds.shift) + 1])
+
+
+@inline
+def hash_of(entry: int) -> int:
+    return int64(entry) >> 32 & _LOW_HALF
+
+
+@inline
+def place_of(entry: int, is_mirrored: bool, places: int) -> int:
+    """Where the word that was looked up starts, among so many places on both strands."""
+    return places - SEED_LENGTH - (int64(entry) & _LOW_HALF) if is_mirrored else int64(entry) & _LOW_HALF
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Calling one sample's strains: choose references, map into a profile, and fit it."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,7 @@ import numpy as np
 
 from readwhence.defaults import NOVEL_DISTANCE
 from readwhence.engine.arrays import Ints
+from readwhence.engine.lazy import lazy
 from readwhence.engine.recent import Recent
 from readwhence.engine.workers import InTurn, Workers
 from readwhence.formats.batch import Mates
@@ -25,17 +27,24 @@ from readwhence.hmm.reads import MARGIN
 from readwhence.index.database import Database
 from readwhence.index.screen import SampleSketch, choose_references
 from readwhence.index.words import sketch
+from readwhence.mapping.header import contig_names, names_in_use
 from readwhence.mapping.mapper import Mapper, encode
 from readwhence.mapping.reference import Reference, prepare
 from readwhence.mapping.training import Training, count_bases, files_of, given_model, learn, take_sample
+from readwhence.profile.alignments import Alignments, list_alignments
 from readwhence.profile.coordinates import Coordinates
 from readwhence.profile.error_chances import ErrorChances
-from readwhence.profile.observations import Observations, observe
+from readwhence.profile.observations import Observations, Scene, observe
 from readwhence.profile.profile import Profile
+from readwhence.profile.read_sample import Batch, ReadSample
 from readwhence.strains.calls import SampleCalls
-from readwhence.strains.coverage import LEAST_READS
+from readwhence.strains.coverage import LEAST_READS, species_coverage
 from readwhence.strains.details import Details
 from readwhence.strains.fit import Fitted, Fitting
+from readwhence.variants.caller import call_variants
+from readwhence.variants.files import write_sample_files
+from readwhence.variants.genotype import Genotype
+from readwhence.variants.profile_file import SampleProfile
 
 # A database this small is mapped to whole, one genome of each species. A larger one is screened in a pass of its own.
 _MOST_SPECIES_UNSCREENED, _MOST_BASES_UNSCREENED = 16, 25_000_000
@@ -65,6 +74,8 @@ class _Mapped:
 
     chosen: Sequence[int] = ()  # the database's numbers of the genomes that they were mapped to
     profile: Profile | None = None
+    read_sample: ReadSample | None = None
+    is_sampled: bool = False  # whether reads are kept for calling variants
     reads: int = 0
     bases: int = 0
     layouts: set[int] = field(default_factory=set)  # the numbers of mates
@@ -100,6 +111,7 @@ class Caller:
         self._fitting = Fitting(database, options.novel_distance, with_alleles=is_run)
         lengths = [database.genomes[genomes[0]].length for genomes in database.species]
         self.is_screened = len(lengths) > _MOST_SPECIES_UNSCREENED or sum(lengths) > _MOST_BASES_UNSCREENED
+        self._has_relatives = len(lengths) < len(database.genomes)
         self._typical_length = float(np.median(lengths))
         self._references: Recent[tuple[int, ...], Reference] = Recent(_REFERENCES_KEPT)
 
@@ -129,16 +141,23 @@ class Caller:
             is_enough = 2 * model.training_reads >= sum(mates[0].size for mates in first)
             tried[kind] += _SAMPLES_TRAINED_ON if is_enough else 1
 
-    def call(self, sample: Sample, workers: Workers, details: Path | None = None, task: str = "") -> SampleCalls:
-        """`details` is a folder for the evidence."""
+    def call(
+        self, sample: Sample, workers: Workers, results: Path | None = None, details: Path | None = None, task: str = ""
+    ) -> SampleCalls:
+        """With a folder of `results`, the sample's variants are written in it; with one of `details`, its evidence."""
         with ExitStack() as stack:
             file_sets, known_as = sample.file_sets, dict[str, str]()
-            if details or self.is_screened:
+            if details or self.is_screened or (results and self._has_relatives):
                 file_sets, known_as = stack.enter_context(rereadable(file_sets))
-            mapped = self._map(file_sets, workers, task)
-            fitted = (
-                self._fitting.fit(mapped.profile, mapped.chosen, mapped.reads) if mapped.profile else Fitted([], [], [])
+            mapped, fitted = (
+                self._map(file_sets, _Mapped(is_sampled=bool(results)), workers, task),
+                Fitted([], [], [], {}),
             )
+            if mapped.profile:
+                fitted = self._fitting.fit(mapped.profile, mapped.chosen, mapped.reads)
+            if results:
+                genotypes = self._genotypes(mapped, fitted, file_sets, workers, task)
+                write_sample_files(results, SampleProfile(sample.name, genotypes, self.database.checksum))
             if details and mapped.reads:
                 self._write_details(details, Details(self.database, fitted, mapped.layouts), file_sets, workers, task)
         warnings = {text: [known_as.get(file, file) for file in files] for text, files in mapped.warnings.items()}
@@ -157,7 +176,7 @@ class Caller:
         )
 
     def _choose(self, words: Iterable[Ints]) -> list[int]:
-        if not self.is_screened and len(self.database.species) == len(self.database.genomes):
+        if not self.is_screened and not self._has_relatives:
             return list(range(len(self.database.genomes)))
         sample_sketch = SampleSketch()
         for some in words:
@@ -177,15 +196,15 @@ class Caller:
             self.models[kind] = learn(reference, first, workers, Training(self.options.kind))
         return self._given or self.models[kind]
 
-    def _map(self, file_sets: Sequence[FileSet], workers: Workers, task: str) -> _Mapped:
-        mapped = _Mapped()
-        if self.is_screened:
+    def _map(self, file_sets: Sequence[FileSet], mapped: _Mapped, workers: Workers, task: str) -> _Mapped:
+        """Add all the reads to `mapped`. Unless it has its genomes already, the reads choose them."""
+        if self.is_screened and not mapped.chosen:
             screening = task and "Screening"
             batches = (words for files in opened(file_sets) for words in files.batches(workers, screening, _words_of))
             mapped.chosen = self._choose(batches)
         for files in opened(file_sets):
             if kind := files.kind:
-                if not self.is_screened and not mapped.kinds:
+                if not self.is_screened and not mapped.chosen:
                     mapped.chosen = self._choose(map(_words_of, _first_bases(files.preview(), _BASES_CHOSEN_BY)))
                 mapped.kinds.append(kind)
                 self._add_file_set(mapped, files, kind, workers, task)
@@ -210,13 +229,54 @@ class Caller:
         profile = mapped.profile = mapped.profile or Profile(Coordinates.of(reference))
         mapper, errors = Mapper(reference, _at_divergence(model, _DIVERGENCE_IN_PROFILE)), ErrorChances.of(model)
 
-        def observed(mates: Mates) -> list[Observations]:
-            parts = map(mapper.place, mapper.parts(mates))
-            return [observe(placed, reference.strands, profile.coordinates, errors) for placed in parts]
+        if mapped.is_sampled and not mapped.read_sample:
+            mapped.read_sample = ReadSample(profile.coordinates.genome_starts[-1])
 
-        for parts in files.batches(workers, task, InTurn(count), observed):
-            for seen in parts:
+        def observed(part: Mates) -> tuple[Observations, tuple[Alignments, Ints] | None]:
+            scene = Scene(mapper.place(part), reference.strands, profile.coordinates, errors)
+            seen = observe(scene)
+            return seen, list_alignments(scene, seen.fragments) if mapped.is_sampled else None
+
+        for parts in files.batches(workers, task, InTurn(count), lambda mates: [*map(observed, mapper.parts(mates))]):
+            for seen, listed in parts:
                 profile.add(seen, errors, kind.is_assembly)
+                if mapped.read_sample and listed:
+                    alignments, owners = listed
+                    is_molecule = seen.fragments["is_molecule"][owners]
+                    mapped.read_sample.add(Batch(alignments, model, kind), is_molecule)
+
+    def _genotypes(
+        self, mapped: _Mapped, fitted: Fitted, file_sets: Sequence[FileSet], workers: Workers, task: str
+    ) -> list[Genotype]:
+        """Variants are against a strain's named reference, so reads that were mapped to another are mapped again."""
+        strains, named = fitted.main_strains, list(mapped.chosen)
+        for number, strain in strains.items():
+            named[number] = strain.genome
+        if named != list(mapped.chosen):
+            mapped.profile = mapped.read_sample = None
+            mapped = self._map(file_sets, _Mapped(named, is_sampled=True), workers, task and "Mapping again")
+        if not mapped.profile or not mapped.read_sample:
+            return []
+        coordinates, by_page, totals = (
+            mapped.profile.coordinates,
+            mapped.profile.arrays.coverage,
+            mapped.profile.arrays.totals,
+        )
+        mapped.profile = None  # its memory is needed now
+        mapped.read_sample.thin()
+        genotypes = []
+        for number, strain in strains.items():
+            genome = self.database.checked(strain.genome)
+            genome = replace(genome, contig_names=contig_names([genome], self._contig_names_in_use))
+            coverage, _ = species_coverage(by_page[coordinates.pages_of(number)], totals[number], genome)
+            sampled = mapped.read_sample.of_genome(*coordinates.genome_starts[number : number + 2])
+            if coverage:
+                genotypes.append(call_variants(sampled, genome, strain, coverage, workers))
+        return genotypes
+
+    @lazy
+    def _contig_names_in_use(self) -> Counter[str]:
+        return names_in_use(name for genome in self.database.genomes for name in genome.contig_names)
 
     def _write_details(
         self, folder: Path, details: Details, file_sets: Sequence[FileSet], workers: Workers, task: str

@@ -1,10 +1,12 @@
 """The stages joined: strains of one sample, of a pool, or of samples that are already demultiplexed."""
 
 import logging
+from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from readwhence.compare.results import ComparisonResult
 from readwhence.defaults import NOVEL_DISTANCE
 from readwhence.demux import DemuxResult, DemuxSettings, demultiplex_into
 from readwhence.demux.leak import CAUTIOUS_HOPPING_RATE
@@ -20,47 +22,74 @@ from readwhence.hmm.model import Model
 from readwhence.index.database import Database, open_database
 from readwhence.jobs.assumed_leak import leak_between, rate_from_blanks
 from readwhence.jobs.calling import Caller, CallingOptions
+from readwhence.jobs.comparing import MOST_SAMPLES_IN_RUN, Inputs, compare_into
 from readwhence.jobs.demux import write_for_other_tools
 from readwhence.report.multiqc import write_strain_sections
 from readwhence.report.page import REPORT_NAME, write_report
-from readwhence.report.summaries import QC_FOLDER, READS_FOLDER, read_summary
+from readwhence.report.summaries import COMPARISON_FOLDER, QC_FOLDER, READS_FOLDER, read_summary
 from readwhence.strains.calls import SampleCalls
+from readwhence.strains.carryover import LeakModel
 from readwhence.strains.details import FOLDER_NAME as EVIDENCE_FOLDER
 from readwhence.strains.results import SAMPLES_NAME, SUMMARY_NAME, TABLE_NAME, Finding, StrainsResult, conclude
+from readwhence.variants.files import PROFILES_FOLDER, VARIANTS_FOLDER, drop_carryover, profile_path
 
 log = logging.getLogger(__name__)
+
+_NOT_COMPARED = (
+    f"Over {MOST_SAMPLES_IN_RUN:,} samples hold one species, so they were not compared. "
+    "For their distances and clusters, give this folder to `readwhence compare`."
+)
 
 
 @dataclass(frozen=True)
 class RunResult:
     strains: StrainsResult
     demux: DemuxResult | None  # None for samples that came demultiplexed
+    comparison: ComparisonResult | None  # None if the samples were too many
 
     @property
     def findings(self) -> list[Finding]:
         return self.strains.findings
 
 
-def result_names(*, evidence: bool, is_pool: bool = False) -> list[str]:
+def result_names(*, evidence: bool, is_run: bool = False, is_pool: bool = False) -> list[str]:
     """The entries of a folder of results. The last marks a finished run."""
-    optional = {READS_FOLDER: is_pool, EVIDENCE_FOLDER: evidence}
-    return [
-        *(name for name in optional if optional[name]),
-        QC_FOLDER,
-        REPORT_NAME,
-        SUMMARY_NAME,
-        SAMPLES_NAME,
-        TABLE_NAME,
-    ]
+    optional = {READS_FOLDER: is_pool, EVIDENCE_FOLDER: evidence, COMPARISON_FOLDER: is_run or is_pool}
+    folders = [*(name for name in optional if optional[name]), PROFILES_FOLDER, VARIANTS_FOLDER, QC_FOLDER]
+    return [*folders, REPORT_NAME, SUMMARY_NAME, SAMPLES_NAME, TABLE_NAME]
 
 
-def write_results(result: StrainsResult, folder: Path, already_logged: Collection[str] = ()) -> None:
+def _write_strains(result: StrainsResult, folder: Path, already_logged: Collection[str]) -> None:
     for warning in result.warnings:
         if warning not in already_logged:
             log.warning("%s", warning)
     result.write(folder)
+    drop_carryover(folder, result.findings)
     write_strain_sections(read_summary(folder / SUMMARY_NAME), folder / QC_FOLDER)
+
+
+def conclude_run(
+    folder: Path,
+    calls: Sequence[SampleCalls],
+    caller: Caller,
+    leak: LeakModel,
+    workers: Workers,
+    blanks: Collection[str],
+    warnings: Sequence[str] = (),
+) -> RunResult:
+    """Judge the samples' calls together, compare their strains, and write all but their own files."""
+    by_species = Counter(species for sample in calls for species in {call.species for call in sample.calls})
+    is_compared = max(by_species.values(), default=0) <= MOST_SAMPLES_IN_RUN
+    if not is_compared:
+        warnings = [*warnings, _NOT_COMPARED]
+    result, comparison = conclude(calls, caller.main_model, leak, warnings, blanks), None
+    _write_strains(result, folder, caller.database.warnings)
+    if is_compared:
+        (folder / COMPARISON_FOLDER).mkdir(exist_ok=True)
+        profiles = [profile_path(folder, sample.sample) for sample in calls]
+        comparison = compare_into(folder / COMPARISON_FOLDER, Inputs(profiles), workers)
     write_report(folder)
+    return RunResult(result, None, comparison)
 
 
 def call_strains(
@@ -90,9 +119,10 @@ def call_strains(
             return conclude([caller.call(given, workers, task="Mapping")], caller.main_model, warnings=warnings)
         names, inputs = result_names(evidence=evidence), [*given.paths, *caller.inputs]
         with staged_folder(output, "strains", names, force=force, inputs=inputs) as folder:
-            calls = caller.call(given, workers, folder / EVIDENCE_FOLDER if evidence else None, "Mapping")
+            calls = caller.call(given, workers, folder, folder / EVIDENCE_FOLDER if evidence else None, "Mapping")
             result = conclude([calls], caller.main_model, warnings=warnings)
-            write_results(result, folder, caller.database.warnings)
+            _write_strains(result, folder, caller.database.warnings)
+            write_report(folder)
     return result
 
 
@@ -105,7 +135,7 @@ def _call_samples(caller: Caller, samples: Sequence[Sample], folder: Path, worke
     side_by_side = len(samples) >= 2 * workers.threads
 
     def call(sample: Sample) -> SampleCalls:
-        return caller.call(sample, Workers(1) if side_by_side else workers, details and details / sample.name)
+        return caller.call(sample, Workers(1) if side_by_side else workers, folder, details and details / sample.name)
 
     calls, reads = {}, 0
     largest_first = sorted(samples, key=lambda sample: -sum(Path(path).stat().st_size for path in sample.paths))
@@ -157,9 +187,42 @@ def run_pool_into(
     demuxed = demultiplex_into(settings, folder / READS_FOLDER, workers, sheet)
     write_for_other_tools(settings, folder / READS_FOLDER, home / READS_FOLDER)
     calls = _call_samples(caller, demultiplexed_samples(demuxed, folder / READS_FOLDER), folder, workers)
-    result = conclude(calls, caller.main_model, demuxed.leak.into_samples, blanks=blanks)
-    write_results(result, folder, caller.database.warnings)
-    return RunResult(result, demuxed)
+    return replace(conclude_run(folder, calls, caller, demuxed.leak.into_samples, workers, blanks), demux=demuxed)
+
+
+@dataclass(frozen=True)
+class Demultiplexed:
+    """Samples that come demultiplexed, and what is known of the leak between them."""
+
+    samples: list[Sample]
+    hopping_rate: float | None  # None if the blanks are to measure it
+    blanks: list[str]
+    warnings: list[str]
+
+    @classmethod
+    def listed_in(cls, source: PathName, hopping_rate: float | None, blanks: str | Sequence[str]) -> "Demultiplexed":
+        samples, warnings = samples_from(source)
+        check_hopping_rate(hopping_rate)
+        blanks = checked_blanks(blanks, [sample.name for sample in samples], source)
+        if hopping_rate is not None and blanks:
+            raise InputError("leak is given twice", "Give either a hopping rate or blanks.")
+        if hopping_rate is None and not blanks:
+            hopping_rate = CAUTIOUS_HOPPING_RATE
+            if len(samples) > 1:
+                warnings.append(
+                    f"Carryover was judged at an assumed hopping rate of {hopping_rate:.0%}. Name a blank with "
+                    "--blank, or give --hopping-rate: 0 if the samples were never pooled."
+                )
+        return cls(samples, hopping_rate, blanks, warnings)
+
+    @property
+    def paths(self) -> list[PathName]:
+        return [path for sample in self.samples for path in sample.paths]
+
+    def conclude(self, folder: Path, calls: Sequence[SampleCalls], caller: Caller, workers: Workers) -> RunResult:
+        rate, of_blanks = rate_from_blanks(calls, self.blanks) if self.hopping_rate is None else (self.hopping_rate, [])
+        leak = leak_between(calls, rate).into_samples
+        return conclude_run(folder, calls, caller, leak, workers, self.blanks, [*self.warnings, *of_blanks])
 
 
 def run_samples(
@@ -177,26 +240,11 @@ def run_samples(
     threads: int | None = None,
 ) -> RunResult:
     """The same for reads already demultiplexed, listed in a table or found in a folder."""
-    found, warnings = samples_from(samples)
-    check_hopping_rate(hopping_rate)
-    blanks = checked_blanks(blanks, [sample.name for sample in found], samples)
-    if hopping_rate is not None and blanks:
-        raise InputError("leak is given twice", "Give either a hopping rate or blanks.")
-    if hopping_rate is None and not blanks:
-        hopping_rate = CAUTIOUS_HOPPING_RATE
-        if len(found) > 1:
-            warnings.append(
-                f"Carryover was judged at an assumed hopping rate of {hopping_rate:.0%}. Name a blank with --blank, "
-                "or give --hopping-rate: 0 if the samples were never pooled."
-            )
+    given = Demultiplexed.listed_in(samples, hopping_rate, blanks)
     caller = Caller(open_database(db, threads), CallingOptions(model, kind, novel_distance, evidence))
-    inputs = [samples, *(path for sample in found for path in sample.paths), *caller.inputs]
-    staged = staged_folder(output, "run --samples", result_names(evidence=evidence), force=force, inputs=inputs)
-    with staged as folder, Workers(threads) as workers:
-        calls = _call_samples(caller, found, folder, workers)
-        if hopping_rate is None:
-            hopping_rate, of_blanks = rate_from_blanks(calls, blanks)
-            warnings += of_blanks
-        result = conclude(calls, caller.main_model, leak_between(calls, hopping_rate).into_samples, warnings, blanks)
-        write_results(result, folder, caller.database.warnings)
-    return RunResult(result, None)
+    names, inputs = result_names(evidence=evidence, is_run=True), [samples, *given.paths, *caller.inputs]
+    with (
+        staged_folder(output, "run --samples", names, force=force, inputs=inputs) as folder,
+        Workers(threads) as workers,
+    ):
+        return given.conclude(folder, _call_samples(caller, given.samples, folder, workers), caller, workers)

@@ -2,17 +2,26 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 from readwhence.formats import bam
 from readwhence.index.genome import Genome
 
-_NOT_IN_CONTIG_NAMES = re.compile(r"^[*=]|[^0-9A-Za-z!#$%&*+./:;=?@^_|~-]")
+_NOT_IN_CONTIG_NAMES = re.compile(r"^[*=]|[^\n0-9A-Za-z!#$%&*+./:;=?@^_|~-]", re.MULTILINE)
 
 
-def contig_names(genomes: list[Genome]) -> list[str]:
-    """Distinct names that SAM allows: each contig's own, or `genome:contig` where those collide."""
+def names_in_use(contig_names: Iterable[str]) -> Counter[str]:
+    """How many contigs would have each name in SAM."""
+    return Counter(_NOT_IN_CONTIG_NAMES.sub("_", "\n".join(contig_names)).split("\n"))
+
+
+def contig_names(genomes: list[Genome], uses: Counter[str] | None = None) -> list[str]:
+    """Distinct names that SAM allows: each contig's own, or `genome:contig` where those collide.
+
+    `uses` are the names of a larger database, if the genomes are to be named as they would be in that.
+    """
     contigs = [(genome.name, _NOT_IN_CONTIG_NAMES.sub("_", name)) for genome in genomes for name in genome.contig_names]
-    uses = Counter(name for _, name in contigs)
+    uses = uses or Counter(name for _, name in contigs)
     names: dict[str, None] = {}
     for genome, own in contigs:
         name = wanted = own if uses[own] == 1 else _NOT_IN_CONTIG_NAMES.sub("_", f"{genome}:{own}")

@@ -7,7 +7,7 @@ import numpy as np
 from readwhence.engine.arrays import Bytes, Floats
 from readwhence.hmm.context import ALTERNATIVES, ERRORS, INSERTION, face_value_rates
 from readwhence.hmm.model import Model
-from readwhence.hmm.reads import NO_CALL
+from readwhence.hmm.reads import NO_CALL, RUNS
 
 STEPS_PER_NAT = 4  # in which the evidence of a mismatch is stored
 SPECIES_BOUNDARY = 0.045  # the median read's divergence from a genome that is 95% identical on average
@@ -17,6 +17,7 @@ SPECIES_BOUNDARY = 0.045  # the median read's divergence from a genome that is 9
 _MOST_OVERCONFIDENCE, _MOST_EXCESS = 10, 0.005
 _BASES_PER_GAP_TRIMMED = 0.1  # of the mean distance between gaps
 _MOST_TRIMMED = 6
+_DOUBTFUL_GAP_RATE = 0.02
 
 
 class ErrorChances(NamedTuple):
@@ -27,6 +28,7 @@ class ErrorChances(NamedTuple):
     true_share: Floats  # the chance that a mismatch is no error, in a read at the species boundary
     gap_rate: float  # sequencing errors that are insertions or deletions, for each base
     trimmed: int  # bases beside a gap or an end, whose alignment is too doubtful to show an allele
+    doubtful_run: int  # the shortest homopolymer whose length is often misread, or RUNS if none is
 
     @classmethod
     def of(cls, model: Model) -> "ErrorChances":
@@ -38,12 +40,23 @@ class ErrorChances(NamedTuple):
         chances = np.full((INSERTION, NO_CALL + 1), 0.25)
         chances[:, :NO_CALL] = np.minimum(learned[:INSERTION], most) / ALTERNATIVES[:INSERTION, None]
         true_chance = SPECIES_BOUNDARY / 3
-        by_run = [model.error_profile.get(name, [None])[0] for name in ERRORS[INSERTION:]]
-        gap_rate = sum(rate or 0.0 for rate in by_run)
+        gap_rate = _gap_rates(model)[0]
         return cls(
             chances,
             np.rint(-np.log(chances) * STEPS_PER_NAT).astype(np.uint8),
             true_chance / (true_chance + chances),
             gap_rate,
             int(np.clip(_BASES_PER_GAP_TRIMMED / (gap_rate + 1e-9), 1, _MOST_TRIMMED)),
+            doubtful_run(model),
         )
+
+
+def _gap_rates(model: Model) -> list[float]:
+    """By the length of the homopolymer, from 1."""
+    by_run = zip(*(model.error_profile.get(name, [None]) for name in ERRORS[INSERTION:]), strict=True)
+    return [sum(rate or 0.0 for rate in rates) for rates in by_run]
+
+
+def doubtful_run(model: Model) -> int:
+    rates = _gap_rates(model)
+    return next((run for run, rate in enumerate(rates, 1) if rate > max(_DOUBTFUL_GAP_RATE, 2 * rates[0])), RUNS)

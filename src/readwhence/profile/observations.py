@@ -25,9 +25,11 @@ TIED, CLAIMED = KINDS[3:]  # another species explains it about as well, or bette
 
 FRAGMENT = np.dtype(
     [
+        ("number", np.int32),  # in its batch
         ("genome", np.int32),
         ("kind", np.int8),
         ("is_likeliest", np.bool_),  # whether the fragment is counted among this genome's reads
+        ("is_molecule", np.bool_),  # and no duplicate; the profile sets this
         ("strand", np.int8),
         ("far_end", np.uint8),  # a hash of where it ends; with `start` and `strand`, the same for duplicates
         ("start", np.int64),
@@ -46,7 +48,7 @@ READ_AGAIN, TRACKS = 2, 3
 TRANSITION_CHANGE = 2  # an allele's change is its base XOR the genome's, which is the same on both strands
 FRAGMENTS, SPANS, BLOCKS, ALLELES = range(4)  # items of Observations.sizes
 
-_UNIQUE_MAPQ = 20
+UNIQUE_MAPQ = 20
 _CLAIMING = 15.0  # nats: two SNPs, since one may be an error that happens to match the other species
 _PLASMID_SIZE = 3  # a genome that many times smaller keeps the reads that it shares with a larger one
 _LEAST_ALIGNED = 80  # bases, or half the read: shorter matches come from any DNA
@@ -63,7 +65,9 @@ class Observations(NamedTuple):
     error_sums: Floats  # of sampled bases: their chances of a transition and of one transversion, and their number
 
 
-class _Scene(NamedTuple):
+class Scene(NamedTuple):
+    """A batch of placed reads, and what is needed to read their alignments."""
+
     placed: Placed
     strands: Strands
     coordinates: Coordinates
@@ -79,7 +83,7 @@ def _add_stretch(stretches: Ints, sizes: Ints, which: int, start: int, end: int,
 
 
 @inline
-def _span_of(scene: _Scene, hit: Record) -> tuple[int, int, int]:
+def span_of(scene: Scene, hit: Record) -> tuple[int, int, int]:
     """A hit's start and end in the profile, and its strand."""
     contig, start, end = forward_span(scene.strands, hit)
     shift = scene.coordinates.contig_shifts[contig]
@@ -95,7 +99,7 @@ def _add_block(out: Observations, span: tuple[int, int, int], start: int, end: i
 
 
 @inline
-def _sample_errors(scene: _Scene, first_row: int, position: int, length: int, out: Observations) -> None:
+def _sample_errors(scene: Scene, first_row: int, position: int, length: int, out: Observations) -> None:
     """By position, which favours no part of a read."""
     for at in range(-position % _SAMPLED_ONE_IN, length, _SAMPLED_ONE_IN):
         context = scene.placed.reads.contexts[first_row + at]
@@ -105,13 +109,13 @@ def _sample_errors(scene: _Scene, first_row: int, position: int, length: int, ou
 
 
 @inline
-def _walk(scene: _Scene, hit: Record, mate: tuple[int, int], out: Observations) -> tuple[int, float]:
+def _walk(scene: Scene, hit: Record, mate: tuple[int, int], out: Observations) -> tuple[int, float]:
     """List a hit's blocks and alleles, if it is unique. Return its mismatches, and how many are likely to be true.
 
     `mate` is the span of the fragment that is listed already.
     """
     reads, errors, genome = scene.placed.reads, scene.errors, scene.strands.bases
-    span = span_start, span_end, strand = _span_of(scene, hit)
+    span = span_start, span_end, strand = span_of(scene, hit)
     again = (span_end - mate[1], span_end - mate[0]) if strand else (mate[0] - span_start, mate[1] - span_start)
     row, offset, mismatches, true_mismatches = reads.bounds[hit.read, 0] + hit.first_row, 0, 0, 0.0
     for number in range(hit.steps):
@@ -119,7 +123,7 @@ def _walk(scene: _Scene, hit: Record, mate: tuple[int, int], out: Observations) 
         state, length = state_of(operation), length_of(operation)
         start = offset + (errors.trimmed if number else _END_TRIMMED)
         end = offset + length - (errors.trimmed if number < hit.steps - 1 else _END_TRIMMED)
-        if state != MATCH or hit.quality < _UNIQUE_MAPQ:
+        if state != MATCH or hit.quality < UNIQUE_MAPQ:
             end = start
         _add_block(out, span, start, min(end, again[0]), strand)
         _add_block(out, span, max(start, again[0]), min(end, again[1]), READ_AGAIN)
@@ -150,7 +154,7 @@ def _add_allele(out: Observations, position: int, change: int, track: int, evide
 
 
 @inline
-def _standing(scene: _Scene, fragment: int, genome: int) -> tuple[int, bool]:
+def _standing(scene: Scene, fragment: int, genome: int) -> tuple[int, bool]:
     """Among the species: CLOSE for now if the fragment is this one's alone, or TIED or CLAIMED; and if it leads."""
     fits, copies = scene.placed.verdicts.fits[fragment], scene.placed.verdicts.copies[fragment]
     lengths, own = scene.coordinates.genome_lengths, fits[genome] - copies[genome]
@@ -168,18 +172,18 @@ def _standing(scene: _Scene, fragment: int, genome: int) -> tuple[int, bool]:
 
 
 @inline
-def _observe_in_genome(scene: _Scene, fragment: int, genome: int, out: Observations) -> None:
+def _observe_in_genome(scene: Scene, fragment: int, genome: int, out: Observations) -> None:
     placed = scene.placed
     verdict, primaries = placed.verdicts.table[fragment], placed.verdicts.primaries[fragment]
     kind, is_likeliest = _standing(scene, fragment, genome)
     leading = placed.hits.table[primaries[0 if primaries[0, genome] != NONE else -1, genome]]
-    leading_start, leading_end, strand = _span_of(scene, leading)
+    leading_start, leading_end, strand = span_of(scene, leading)
     first_block, first_allele = out.sizes[BLOCKS], out.sizes[ALLELES]
     aligned, mismatches, true_mismatches, far_end = 0, 0, 0.0, 0
     for hit in placed.hits.table[verdict.first_hit : verdict.end_hit]:
         if hit.role < PRIMARY or hit.genome != genome:
             continue
-        start, end, _ = _span_of(scene, hit)
+        start, end, _ = span_of(scene, hit)
         _add_stretch(out.spans, out.sizes, SPANS, start, end, strand)
         aligned += end - start
         far_end += hit.start if hit.read != leading.read else 0
@@ -197,14 +201,14 @@ def _observe_in_genome(scene: _Scene, fragment: int, genome: int, out: Observati
     if out.sizes[FRAGMENTS] < len(out.fragments):
         listed = out.fragments[out.sizes[FRAGMENTS]]
         listed.genome, listed.kind, listed.is_likeliest, listed.mismatches = genome, kind, is_likeliest, mismatches
-        listed.start, listed.strand = leading_end - 1 if strand else leading_start, strand
+        listed.number, listed.start, listed.strand = fragment, leading_end - 1 if strand else leading_start, strand
         listed.far_end = (far_end or leading.end) % 255 + 1
         listed.end_span, listed.end_block, listed.end_allele = out.sizes[SPANS], out.sizes[BLOCKS], out.sizes[ALLELES]
     out.sizes[FRAGMENTS] += 1
 
 
 @kernel
-def _observe(scene: _Scene, out: Observations) -> None:
+def _observe(scene: Scene, out: Observations) -> None:
     verdicts = scene.placed.verdicts
     for fragment in range(len(verdicts.table)):
         for genome in range(verdicts.fits.shape[1]):
@@ -213,14 +217,15 @@ def _observe(scene: _Scene, out: Observations) -> None:
                 _observe_in_genome(scene, fragment, genome, out)
 
 
-def observe(placed: Placed, strands: Strands, coordinates: Coordinates, errors: ErrorChances) -> Observations:
+def observe(scene: Scene) -> Observations:
+    placed = scene.placed
     hits = len(placed.hits.table)
     blocks = int(placed.hits.table["steps"].sum()) // 2 + 3 * hits
     alleles = len(placed.reads.codes) // 16
     while True:
         lists = np.empty(hits, FRAGMENT), np.empty(hits, STRETCH), np.empty(blocks, STRETCH), np.empty(alleles, ALLELE)
         out = Observations(*lists, np.zeros(4, np.int64), np.zeros(3))
-        _observe(_Scene(placed, strands, coordinates, errors), out)
+        _observe(scene, out)
         if out.sizes[ALLELES] <= alleles:
             fragments, spans, piled, found = (each[:size] for each, size in zip(lists, out.sizes, strict=True))
             return out._replace(fragments=fragments, spans=spans, blocks=piled, alleles=found)

@@ -102,7 +102,7 @@ def _add(arrays: Arrays, seen: Observations, is_assembly: bool) -> None:
         spans, blocks = seen.spans[first_span : fragment.end_span], seen.blocks[first_block : fragment.end_block]
         alleles = seen.alleles[first_allele : fragment.end_allele]
         first_span, first_block, first_allele = fragment.end_span, fragment.end_block, fragment.end_allele
-        is_molecule = fragment.kind == CLAIMED or not _is_duplicate(arrays, fragment)
+        is_molecule = fragment.is_molecule = fragment.kind == CLAIMED or not _is_duplicate(arrays, fragment)
         aligned = 0
         for span in spans:
             aligned += int64(span.end) - int64(span.start)

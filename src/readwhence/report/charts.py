@@ -4,6 +4,7 @@ import html
 import math
 from collections import Counter
 from collections.abc import Iterable
+from itertools import count
 from typing import Any
 
 from readwhence.report.summaries import Summary, findings_by_sample, own_findings, strain_label
@@ -12,6 +13,7 @@ Chart = dict[str, Any]
 
 _BLUE, _PALE_BLUE, _ORANGE, _GREY = "#0072b2", "#8ec6e6", "#d55e00", "#aab4be"
 _COLOURS = (_BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", _ORANGE, "#f0e442", "#332288")  # after Okabe and Ito
+_OTHERS, _DARK_GREY = "other strains", "#5b6875"
 _MOST_LABELLED = 60
 _LONGEST_LABEL = 24
 MOST_MAPPED_BARCODES = 96
@@ -45,8 +47,21 @@ def _sample_axis(samples: Iterable[str]) -> Chart:
     axis: Chart = {"type": "category", "categoryarray": list(map(_text, names)), "range": span, "showgrid": False}
     if len(names) > _MOST_LABELLED:
         return axis | _titled(f"{len(names):,} samples; point at one for its name", showticklabels=False)
-    short = {_text(name): _text(name[: _LONGEST_LABEL - 1] + "…") for name in names if len(name) > _LONGEST_LABEL}
-    return axis | {"labelalias": short}
+    return axis | {"labelalias": {_text(name): _text(label) for name, label in _shortened(names).items()}}
+
+
+def _shortened(names: list[str]) -> dict[str, str]:
+    """Long names without their middles, as far as that leaves them distinct."""
+    long_names, half = [name for name in names if len(name) > _LONGEST_LABEL], _LONGEST_LABEL // 2
+    shared = next((at for at, letters in enumerate(zip(*long_names, strict=False)) if len(set(letters)) > 1), 0)
+    for label_of in (
+        lambda name: f"{name[: half - 1]}…{name[-half:]}",
+        lambda name: f"…{name[max(shared - half, 0) :][: _LONGEST_LABEL - 2]}…",
+    ):
+        labels = {name: label_of(name) for name in long_names}
+        if len(set(labels.values())) == len(labels):
+            return labels
+    return {}
 
 
 def _bars(name: str, heights: dict[str, float], colour: str) -> Chart:
@@ -67,13 +82,20 @@ def composition(strains: Summary) -> Chart | None:
     for finding in findings:
         totals[strain_label(finding)] += finding["abundance"]
     colours = {label: colour for (label, _), colour in zip(totals.most_common(), _COLOURS, strict=False)}
-    shares = {label: Counter[str]() for label in [*colours, "other strains"]}
+    # Each of a sample's strains has a bar of its own, though several be grey, so that a mixture never looks pure.
+    shares: dict[tuple[str, int], Counter[str]] = {(label, 0): Counter() for label in colours}
     for finding in findings:
-        shares.get(strain_label(finding), shares["other strains"])[finding["sample"]] += finding["abundance"]
+        label, sample = strain_label(finding) if strain_label(finding) in colours else _OTHERS, finding["sample"]
+        layer = next(layer for layer in count() if sample not in shares.setdefault((label, layer), Counter()))
+        shares[label, layer][sample] = finding["abundance"]
     order = list(samples)
     if len(order) > _MOST_LABELLED:  # without labels, like beside like is what can be read
         order.sort(key=lambda sample: [-share[sample] for share in shares.values()])
-    traces = [_bars(label, dict(share), colours.get(label, _GREY)) for label, share in shares.items() if share]
+    traces = [
+        _bars(label, dict(share), _DARK_GREY if layer % 2 else colours.get(label, _GREY))
+        | {"legendgroup": _text(label), "showlegend": not layer}
+        for (label, layer), share in shares.items()
+    ]
     return _sample_chart(traces, order, _titled("abundance", tickformat=".0%", hoverformat=".1%", range=[0, 1]))
 
 

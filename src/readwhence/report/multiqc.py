@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from readwhence.formats.sheets import UNDETERMINED
-from readwhence.report.summaries import Summary, findings_by_sample, own_findings, strain_label, verdicts
+from readwhence.report.summaries import Summary, findings_by_sample, memberships, own_findings, strain_label, verdicts
 
 _NO_TAGS = str.maketrans("<>", "()")  # custom content may hold HTML; a sheet's names cannot
 _COUNT, _PERCENT = {"format": "{:,.0f}"}, {"suffix": "%", "min": 0, "max": 100, "format": "{:,.2f}"}
@@ -118,3 +118,21 @@ def write_strain_sections(strains: Summary, folder: Path) -> None:
     found = {sample: own for sample, own in shares.items() if own}
     description = "Shares of genome copies, without carryover."
     _write_bars(folder, "strains", "Strains", description, found, ylab="Abundance (%)", cpswitch=False, ymax=100)
+
+
+def write_comparison_sections(comparison: Summary, folder: Path) -> None:
+    headers = {
+        "cluster": {"title": "Cluster", "description": f"Single linkage within {comparison['threshold']} SNPs"},
+        "cluster_size": {"title": "Cluster size", "description": "Samples in it, this one included"} | _COUNT,
+        "compared": {"title": "Compared", "description": "Share of the genome that could be compared"} | _PERCENT,
+    }
+    # Of a sample's species, the one with the largest cluster stands.
+    rows = {
+        row["sample"].translate(_NO_TAGS): [
+            row["cluster"] or row["left_out"],
+            row["cluster_size"],
+            100 * row["fraction_compared"],
+        ]
+        for row in sorted(memberships(comparison), key=lambda row: row["cluster_size"] or 0)
+    }
+    _write_columns(folder, "clusters", headers, rows)

@@ -8,9 +8,17 @@ import jinja2
 from readwhence.errors import InputError
 from readwhence.formats.output_kinds import REPORT
 from readwhence.formats.staging import PathName, staged_file
-from readwhence.report import wording
+from readwhence.report import drawings, wording
 from readwhence.report.charts import MOST_MAPPED_BARCODES, all_charts
-from readwhence.report.summaries import Summary, demux_summary, findings_by_sample, strains_summary, verdicts
+from readwhence.report.summaries import (
+    Summary,
+    comparison_summary,
+    demux_summary,
+    findings_by_sample,
+    shared_clusters,
+    strains_summary,
+    verdicts,
+)
 
 REPORT_NAME = "report.html"
 
@@ -25,7 +33,7 @@ def _plotly_script() -> str:
     return Path(spec.origin).with_name("package_data").joinpath("plotly.min.js").read_text(encoding="utf-8")
 
 
-def _render(demux: Summary | None, strains: Summary | None) -> str:
+def _render(demux: Summary | None, strains: Summary | None, comparison: Summary | None) -> str:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_ASSETS),
         autoescape=True,
@@ -36,23 +44,26 @@ def _render(demux: Summary | None, strains: Summary | None) -> str:
     return templates.get_template("report.html.j2").render(
         demux=demux,
         strains=strains,
+        comparison=comparison,
+        clusters=shared_clusters(comparison) if comparison else [],
+        draw=drawings,
         samples=findings_by_sample(strains) if strains else {},
         verdicts=verdicts(strains) if strains else [],
         charts=all_charts(demux, strains),
         most_mapped=MOST_MAPPED_BARCODES,
         say=wording,
-        plotly=_plotly_script(),
+        plotly=_plotly_script,
     )
 
 
 def write_report(folder: PathName) -> Path:
-    """Write report.html in a folder of results from `demux`, `strains` or `run`, and return its path."""
-    demux, strains = demux_summary(Path(folder)), strains_summary(Path(folder))
-    if not demux and not strains:
-        remedy = "Name the output folder of demux, strains or run."
-        raise InputError("there is no demux.json or strains.json here", remedy, file=folder)
+    """Write report.html in a folder of results from `demux`, `strains`, `run` or `compare`, and return its path."""
+    summaries = [read(Path(folder)) for read in (demux_summary, strains_summary, comparison_summary)]
+    if not any(summaries):
+        remedy = "Name the output folder of demux, strains, run or compare."
+        raise InputError("there is no demux.json, strains.json or comparison.json here", remedy, file=folder)
     try:
-        page = _render(demux, strains)
+        page = _render(*summaries)
     except (LookupError, TypeError, ValueError, AttributeError, jinja2.UndefinedError) as error:
         raise InputError(f"a summary is damaged ({error})", "Run the analysis again.", file=folder) from error
     path = Path(folder, REPORT_NAME)

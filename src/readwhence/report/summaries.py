@@ -5,14 +5,14 @@ from typing import Any
 
 from readwhence.formats.versioned import versioned_json
 
-Summary = dict[str, Any]  # the content of demux.json or strains.json
+Summary = dict[str, Any]  # the content of demux.json, strains.json or comparison.json
 
-READS_FOLDER, QC_FOLDER = "reads", "readwhence_qc"
-_NEWEST_SCHEMA = 2
+READS_FOLDER, QC_FOLDER, COMPARISON_FOLDER = "reads", "readwhence_qc", "comparison"
+_NEWEST_SCHEMAS = {"demux.json": 2, "strains.json": 2, "comparison.json": 1}
 
 
 def read_summary(path: Path) -> Summary:
-    with versioned_json(path, "summary", "schema_version", _NEWEST_SCHEMA) as summary:
+    with versioned_json(path, "summary", "schema_version", _NEWEST_SCHEMAS[path.name]) as summary:
         return summary
 
 
@@ -26,6 +26,21 @@ def demux_summary(folder: Path) -> Summary | None:
 
 def strains_summary(folder: Path) -> Summary | None:
     return _first_of(folder / "strains.json")
+
+
+def comparison_summary(folder: Path) -> Summary | None:
+    return _first_of(folder / "comparison.json", folder / COMPARISON_FOLDER / "comparison.json")
+
+
+def shared_clusters(comparison: Summary) -> list[Summary]:
+    """Those of two samples or more, the largest first."""
+    clusters = (cluster for species in comparison["species"] for cluster in species["clusters"])
+    return sorted((each for each in clusters if len(each["samples"]) > 1), key=lambda each: -len(each["samples"]))
+
+
+def memberships(comparison: Summary) -> list[Summary]:
+    """The rows of clusters.tsv."""
+    return [row for species in comparison["species"] for row in species["samples"]]
 
 
 def findings_by_sample(strains: Summary) -> dict[str, list[Summary]]:

@@ -3,7 +3,16 @@
 from collections import Counter
 
 from readwhence.errors import some_of
-from readwhence.report.summaries import Summary, findings_by_sample, mixed_samples, own_findings, strain_label, verdicts
+from readwhence.report.summaries import (
+    Summary,
+    findings_by_sample,
+    memberships,
+    mixed_samples,
+    own_findings,
+    shared_clusters,
+    strain_label,
+    verdicts,
+)
 
 STATUSES = {
     "present": "this reference, or a strain not shown to be distant from it",
@@ -69,7 +78,30 @@ def strains_held(findings: list[Summary]) -> str:
     return some_of(f"{strain_label(row)} ({percent(row['abundance'])})" for row in own_findings(findings))
 
 
-def headline(demux: Summary | None, strains: Summary | None) -> str:
+def keys(sample: str, verdict: str | None, rows: list[Summary], *columns: str) -> list[str]:
+    """What a table's filter finds a sample by. A runner-up is not among them."""
+    cells = [verdict, *(row[column] for row in rows for column in columns)]
+    return [sample, *(key for cell in cells if cell for key in cell.split("|"))]
+
+
+def compared_samples(comparison: Summary) -> list[tuple[Summary, list[Summary]]]:
+    """Each profile with its rows of clusters.tsv, the most urgent first."""
+    rows: dict[str, list[Summary]] = {source["sample"]: [] for source in comparison["sources"]}
+    for row in memberships(comparison):
+        rows[row["sample"]].append(row)
+    sources = sorted(comparison["sources"], key=lambda source: urgency(source["verdict"] or "pure"))
+    return [(source, rows[source["sample"]]) for source in sources]
+
+
+def headline(demux: Summary | None, strains: Summary | None, comparison: Summary | None = None) -> str:
+    if comparison and not strains:
+        clusters, given = shared_clusters(comparison), counted(len(comparison["sources"]), "sample")
+        clustered = len({sample for cluster in clusters for sample in cluster["samples"]})
+        return (
+            f"{clustered:,} of {given} are in {counted(len(clusters), 'cluster')}"
+            if clusters
+            else f"No cluster in {given}"
+        )
     if not strains:
         assert demux
         filled = sum(sample["reads"] > 0 for sample in demux["samples"])
@@ -87,7 +119,7 @@ def headline(demux: Summary | None, strains: Summary | None) -> str:
     return f"{len(samples):,} samples: " + ", ".join(f"{number:,} {verdict}" for verdict, number in tally.items())
 
 
-def key_figures(demux: Summary | None, strains: Summary | None) -> dict[str, str]:
+def key_figures(demux: Summary | None, strains: Summary | None, comparison: Summary | None = None) -> dict[str, str]:
     figures = {}
     if demux:
         figures["reads in the pool"] = count(demux["reads"])
@@ -105,6 +137,8 @@ def key_figures(demux: Summary | None, strains: Summary | None) -> dict[str, str
             figures["contaminated blanks"] = count(contaminated)
         if len(samples) == 1 and (judged := verdicts(strains)) and judged[0]["detection_limit"] is not None:
             figures["detection limit"] = percent(judged[0]["detection_limit"])
+    if comparison:
+        figures[f"clusters within {comparison['threshold']} SNPs"] = count(len(shared_clusters(comparison)))
     return figures
 
 
@@ -116,10 +150,32 @@ def _with_source(row: Summary) -> str:
     return f"{row['sample']} (likely from {row['likely_source']})" if row["likely_source"] else str(row["sample"])
 
 
-def attention(demux: Summary | None, strains: Summary | None) -> list[str]:
-    """Samples that are not pure, the run's warnings, and the findings that should not be taken at face value."""
-    warnings = [warning for summary in (demux, strains) if summary for warning in summary["warnings"]]
-    return [*_verdict_notes(strains), *warnings, *_finding_notes(strains)] if strains else warnings
+def attention(demux: Summary | None, strains: Summary | None, comparison: Summary | None = None) -> list[str]:
+    """Samples that are not pure, clusters, warnings, and the findings that should not be taken at face value."""
+    return [
+        *(_verdict_notes(strains) if strains else []),
+        *(_cluster_notes(comparison, has_verdicts=bool(strains)) if comparison else []),
+        *(warning for summary in (demux, strains, comparison) if summary for warning in summary["warnings"]),
+        *(_finding_notes(strains) if strains else []),
+    ]
+
+
+def _cluster_notes(comparison: Summary, has_verdicts: bool) -> list[str]:
+    notes, clusters = [], shared_clusters(comparison)
+    for verdict in () if has_verdicts else ("contaminated", "mixed"):
+        if samples := some_of(source["sample"] for source in comparison["sources"] if source["verdict"] == verdict):
+            notes.append(f"The verdict is {verdict} for {samples}.")
+    if named := some_of(f"{each['name']} ({len(each['samples']):,} samples)" for each in clusters):
+        notes.append(f"Samples share a strain, within {comparison['threshold']} SNPs, in {named}.")
+    if merges := some_of(f"{earlier} is now part of {cluster}" for cluster, earlier in comparison["merges"]):
+        notes.append(f"Clusters have merged since the earlier comparison: {merges}.")
+    for reason, note in {
+        "mixed": "No cluster can hold the mixed {}.",
+        "thin": "The reads are too few to cluster {}.",
+    }.items():
+        if samples := some_of(row["sample"] for row in memberships(comparison) if row["left_out"] == reason):
+            notes.append(note.format(samples))
+    return notes
 
 
 def _verdict_notes(strains: Summary) -> list[str]:
@@ -170,5 +226,5 @@ def evidence(finding: Summary) -> str:
         reads, sites = counted(finding["separating_reads"], "read"), counted(finding["separating_sites"], "site")
         parts.append(f"told from {finding['runner_up']} by {reads} at {sites}")
     if leaked := round(finding["expected_carryover_reads"] or 0):
-        parts.append(f"{leaked:,} expected from leak")
+        parts.append(f"{leaked:,} reads of this strain expected from leak")
     return "; ".join(parts) + "."

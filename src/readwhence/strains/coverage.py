@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from readwhence.engine.arrays import Flags, Floats, Ints, starts_of
+from readwhence.engine.arrays import Flags, Floats, Ints, starts_of, widened
 from readwhence.engine.statistics import normal_below
 from readwhence.index.genome import Genome
 from readwhence.profile.coordinates import PAGE
@@ -139,7 +139,7 @@ class _Windows:
         """The fragments from which a window stands out among those that do not."""
         most = _CROWDED
         for _ in range(5):
-            usual = self._fragments[self._is_known & ~_widened(self._fragments > most)]
+            usual = self._fragments[self._is_known & ~widened(self._fragments > most)]
             mean = usual.sum() / max(len(usual), 1)
             most = mean + _DEVIATIONS * math.sqrt(mean) + _CROWDED
         return most
@@ -150,7 +150,7 @@ class _Windows:
         They are left out whatever their reads are like, so those that remain are no closer than a relative's are.
         """
         most = crowded()
-        is_left = self._is_known & ~_widened(self._fragments > most)
+        is_left = self._is_known & ~widened(self._fragments > most)
         reads = self._bases[CLOSE, is_left].sum() / self.span
         if np.count_nonzero(is_left) <= _LEAST_LEFT * np.count_nonzero(self._is_known) or reads < LEAST_READS - 0.5:
             return None
@@ -163,7 +163,7 @@ class _Windows:
             return self._coverage(is_left & ~is_absent, is_absent, probability)
         # Where a relative's reads lie, a stray one would add to the depth, and give this strain its SNPs.
         coverage = self._coverage(is_left & ~is_absent & (self._diverged == 0), is_absent, probability)
-        is_shared = self._by_page(_widened(self._claimed > most))
+        is_shared = self._by_page(widened(self._claimed > most))
         return coverage._replace(is_single_copy=coverage.is_single_copy & ~is_shared)
 
     def _majority(self, windows: Flags, lending: Flags) -> float:
@@ -205,11 +205,6 @@ def _without_deep_relative(coverage: Ints, totals: Ints) -> Ints:
     rest[is_deep, FAR] = 0
     rest[is_deep, ALL_BASES] = rest[is_deep, :CLAIMED].sum(axis=1)
     return rest
-
-
-def _widened(windows: Flags) -> Flags:
-    """With their neighbours."""
-    return np.asarray(np.convolve(windows, [1, 1, 1])[1:-1] > 0)
 
 
 def known_positions(genome: Genome) -> Flags:

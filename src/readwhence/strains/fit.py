@@ -15,6 +15,7 @@ from readwhence.strains.calls import AMBIGUOUS, NOVEL, PRESENT, SURE, Call, Rese
 from readwhence.strains.coverage import LEAST_READS, Coverage, species_coverage
 from readwhence.strains.detection import detection_limit
 from readwhence.strains.distance import Distance, measure_distance
+from readwhence.strains.likelihood import Noise
 from readwhence.strains.markers import alleles_of
 from readwhence.strains.mixture import find_strains
 from readwhence.strains.nearest import Naming, Nearest
@@ -32,10 +33,20 @@ _UNEVEN_COVERAGE = 0.02  # the deviation of a log depth that no number of reads 
 _UNSEEN_ABSENCE = 0.1  # and that of a thin strain, which may lack part of its reference unnoticed
 
 
+class MainStrain(NamedTuple):
+    """The most abundant strain of a species, as far as calling its variants needs it."""
+
+    genome: int  # the database's number of a reference that it is named for: if possible, the one mapped to
+    share: float
+    other_shares: list[float]
+    noise: Noise
+
+
 class Fitted(NamedTuple):
     calls: list[Call]
     separations: list[SeparatingSites | None]  # beside the calls
     resemblances: list[Resemblance]
+    main_strains: dict[int, MainStrain]  # by the profile's number of the genome
 
 
 class Fitting(NamedTuple):
@@ -45,13 +56,17 @@ class Fitting(NamedTuple):
 
     def fit(self, profile: Profile, chosen: Sequence[int], reads: int) -> Fitted:
         """`chosen` are the database's numbers of the profile's genomes, and `reads` all of the sample's."""
-        fitted, totals = Fitted([], [], []), profile.arrays.totals
+        fitted, totals = Fitted([], [], [], {}), profile.arrays.totals
         for number in np.flatnonzero(totals[:, MOLECULES] >= LEAST_READS).tolist():
             genome = self.database.checked(chosen[number])
             by_page = profile.arrays.coverage[profile.coordinates.pages_of(number)]
             (coverage, resembles), found = species_coverage(by_page, totals[number], genome), []
             if coverage and coverage.probability >= SURE:
-                found = list(self._calls(Species(self.database, chosen[number], profile, number, coverage)))
+                species = Species(self.database, chosen[number], profile, number, coverage)
+                if found := list(self._calls(species)):
+                    fitted.main_strains[number] = self._main_strain(
+                        species, chosen[number], [call for call, _ in found]
+                    )
             fitted.calls.extend(call for call, _ in found)
             fitted.separations.extend(sites for _, sites in found)
             is_alike = resembles or (coverage and coverage.probability > 1 - SURE)
@@ -60,6 +75,12 @@ class Fitting(NamedTuple):
             elif is_alike and totals[number, READS] >= _LEAST_RELATED * reads:
                 fitted.resemblances.append(_resemblance(genome.name, totals[number], profile))
         return fitted
+
+    def _main_strain(self, species: Species, mapped_to: int, calls: Sequence[Call]) -> MainStrain:
+        main, *others = sorted(calls, key=lambda call: -call.share.estimate)
+        is_named = self.database.genomes[mapped_to].name in main.genomes
+        genome = mapped_to if is_named else self.database.names.index(main.genomes[0])
+        return MainStrain(genome, main.share.estimate, [call.share.estimate for call in others], species.model.noise)
 
     def _calls(self, species: Species) -> Iterator[tuple[Call, SeparatingSites | None]]:
         strains, names = find_strains(species)

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from readwhence.engine.arrays import Flags, Floats, Ints
+from readwhence.engine.arrays import Flags, Floats, Ints, runs_of
+from readwhence.engine.jit import inline, kernel
 from readwhence.engine.statistics import poisson_surprise
 from readwhence.profile.coordinates import PAGE
 
@@ -33,30 +34,55 @@ def by_window(by_page: Ints) -> Floats:
     return np.add.reduceat(by_page, np.arange(0, len(by_page), PAGES_PER_WINDOW)).astype(float)
 
 
-def find_clusters(positions: Ints, weights: Floats, seen: Floats, surprise: float | None = None) -> Clusters:
-    """`seen` gives for each window the positions at which a site could have been found.
+@inline
+def mark_clustered(counts: Floats, seen: Floats, surprise: float, is_clustered: Flags) -> float:
+    """Mark the windows whose count beats `surprise`, in nats; or by default, what chance seldom gives in a genome.
 
-    A window is clustered if its count beats `surprise`, in nats. The genome's rate is taken from the other windows.
+    Return the genome's rate, which is taken from the other windows.
     """
-    total = float(weights.sum())
-    if total < 1.5:
-        return Clusters(np.zeros(len(seen), bool), 0.0, total, 0)
-    counts = np.bincount(positions // WINDOW, weights, len(seen))
-    windows = np.flatnonzero(counts > 1)
-    surprise = surprise or float(np.log((np.count_nonzero(seen) + 1) / _FALSE_STRETCHES))
-    is_dense, all_seen = np.zeros(len(windows), bool), seen.sum()
+    total = all_seen = windows_seen = 0.0
+    for window in range(len(counts)):
+        total, all_seen, windows_seen = (
+            total + counts[window],
+            all_seen + seen[window],
+            windows_seen + (seen[window] > 0),
+        )
+        is_clustered[window] = False
+    rate, dense = (total + 1) / (all_seen + 1), 0
     while True:  # each round leaves out the densest windows, and so lowers the rate
-        rate = (total - counts[windows[is_dense]].sum() + 1) / (all_seen - seen[windows[is_dense]].sum() + 1)
-        expected = rate * (seen[windows] + 1)
-        surprises = poisson_surprise(counts[windows], expected)
-        denser = (counts[windows] > _DENSER * expected) & (surprises > _UNUSUAL)
-        if np.count_nonzero(denser) <= np.count_nonzero(is_dense):
+        denser, sites, positions = 0, total + 1, all_seen + 1
+        for window in range(len(counts)):
+            if _is_dense(counts[window], rate * (seen[window] + 1), _UNUSUAL):
+                denser, sites, positions = denser + 1, sites - counts[window], positions - seen[window]
+        if denser <= dense:
             break
-        is_dense = denser
-    dense = windows[is_dense & (surprises > surprise)]
-    is_clustered = np.zeros(len(seen), bool)
-    # A stretch seldom ends where a window does.
-    is_clustered[np.clip(np.concatenate([dense - 1, dense, dense + 1]), 0, len(seen) - 1)] = True
+        rate, dense = sites / positions, denser
+    surprise = surprise or np.log((windows_seen + 1) / _FALSE_STRETCHES)
+    for window in range(len(counts)):
+        if _is_dense(counts[window], rate * (seen[window] + 1), max(surprise, _UNUSUAL)):
+            for nearby in range(
+                max(window - 1, 0), min(window + 2, len(counts))
+            ):  # a stretch seldom ends with a window
+                is_clustered[nearby] = True
+    return rate
+
+
+@inline
+def _is_dense(count: float, expected: float, surprise: float) -> bool:
+    return bool(count > 1 and count > _DENSER * expected and poisson_surprise(count, expected) > surprise)
+
+
+@kernel
+def _mark_clustered(counts: Floats, seen: Floats, surprise: float, is_clustered: Flags) -> float:
+    return mark_clustered(counts, seen, surprise, is_clustered)
+
+
+def find_clusters(positions: Ints, weights: Floats, seen: Floats, surprise: float = 0.0) -> Clusters:
+    """`seen` gives for each window the positions at which a site could have been found."""
+    total, is_clustered = float(weights.sum()), np.zeros(len(seen), bool)
+    if total < 1.5:
+        return Clusters(is_clustered, 0.0, total, 0)
+    counts = np.bincount(positions // WINDOW, weights, len(seen))
+    rate = _mark_clustered(counts, seen, surprise, is_clustered)
     clustered = max(float(counts[is_clustered].sum() - rate * seen[is_clustered].sum()), 0.0)
-    stretches = np.count_nonzero(np.diff(is_clustered, prepend=False)[is_clustered])
-    return Clusters(is_clustered, clustered, total - clustered, int(stretches))
+    return Clusters(is_clustered, clustered, total - clustered, len(runs_of(is_clustered)))

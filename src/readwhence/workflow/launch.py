@@ -12,26 +12,43 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
-from readwhence.demux.result import SUMMARY_NAME as DEMUX_SUMMARY
 from readwhence.engine.cpus import usable_cpus
 from readwhence.errors import InputError
 from readwhence.formats.sheets import read_sheet
 from readwhence.formats.staging import PathName, staged_folder
-from readwhence.jobs.strains import checked_blanks, result_names
-from readwhence.report.summaries import READS_FOLDER, read_summary
+from readwhence.jobs.strains import Demultiplexed, checked_blanks, result_names
+from readwhence.report.summaries import demux_summary, read_summary
 from readwhence.strains.results import SUMMARY_NAME, Finding, StrainsResult
 from readwhence.strains.verdicts import Verdict
-from readwhence.workflow.plan import LAUNCH, PLAN, RESULTS, Plan
+from readwhence.workflow.plan import LAUNCH, PLAN, RESULTS, SAMPLES, Plan, samples_text
 
 log = logging.getLogger(__name__)
 
 WORK_FOLDER = "unfinished"
 # All that the launch, the Snakefile's jobs and Snakemake itself put in the work folder.
 _WORK_SUBFOLDERS = (".snakemake", "logs", "surveys", "parts", "tallies", "calls", RESULTS)
-_WORK_FILES = ("pool.stamp", "references.stamp", "samples.json", "error_models.json", LAUNCH, PLAN)
+_WORK_FILES = ("pool.stamp", "references.stamp", "error_models.json", SAMPLES, LAUNCH, PLAN)
 _HERE = Path(__file__).parent
+
+
+class _Given(NamedTuple):
+    """A pool, or samples that come demultiplexed. It is checked before any job starts."""
+
+    inputs: Sequence[PathName]
+    samples: int
+    file_sets: int = 0  # of a pool
+    listing: str = ""  # the other samples' files, for the jobs
+
+    @classmethod
+    def of(cls, plan: Plan) -> "_Given":
+        if plan.settings:
+            names = read_sheet(plan.settings.sheet).samples
+            checked_blanks(plan.blanks, names, plan.settings.sheet)
+            return cls(plan.settings.inputs, len(names), len(plan.settings.files))
+        given = Demultiplexed.listed_in(Path(str(plan.samples)).absolute(), plan.hopping_rate, plan.blanks)
+        return cls(given.paths, len(given.samples), listing=samples_text(given.samples))
 
 
 def run_workflow(
@@ -41,23 +58,21 @@ def run_workflow(
     if not find_spec("snakemake"):
         raise InputError("the workflow needs Snakemake", "Install it with: pip install 'readwhence[workflow]'")
     caller, output = plan.caller(threads), Path(plan.output)
-    inputs = [*plan.settings.inputs, *caller.inputs]
+    given, work = _Given.of(plan), output / WORK_FOLDER
+    inputs = [*given.inputs, *caller.inputs]
     for path in inputs:
         if not Path(path).is_file():
             raise InputError("jobs cannot share a pipe", "Give the workflow files, or use `run`.", file=path)
-    samples, work = read_sheet(plan.settings.sheet).samples, output / WORK_FOLDER
-    checked_blanks(plan.blanks, samples, plan.settings.sheet)
-    names = result_names(evidence=plan.options.evidence, is_pool=True)
-    with staged_folder(output, "run", names, force=force, inputs=inputs) as folder:
+    names = result_names(evidence=plan.options.evidence, is_run=True, is_pool=bool(plan.settings))
+    with staged_folder(
+        output, "run" if plan.settings else "run --samples", names, force=force, inputs=inputs
+    ) as folder:
         _write_plan(plan, work, force)
-        _stamp(work / "pool.stamp", plan.settings.inputs)
+        _stamp(work / "pool.stamp", given.inputs)
         _stamp(work / "references.stamp", caller.inputs)
-        launch = {
-            "command": sys.argv,
-            "python": sys.executable,
-            "samples": len(samples),
-            "file_sets": len(plan.settings.files),
-        }
+        if given.listing:
+            _write_if_changed(work / SAMPLES, given.listing)
+        launch = {"command": sys.argv, "python": sys.executable, "samples": given.samples, "file_sets": given.file_sets}
         (work / LAUNCH).write_text(json.dumps(launch))
         if _snakemake(work, options, slurm, threads) or not (work / RESULTS / names[-1]).exists():
             remedy = f"The same command resumes it. The jobs' logs are in {work / 'logs'}."
@@ -66,7 +81,7 @@ def run_workflow(
             entry.rename(folder / entry.name)
     _clear_away(work)
     strains = read_summary(output / SUMMARY_NAME)
-    for warning in read_summary(output / READS_FOLDER / DEMUX_SUMMARY)["warnings"] + strains["warnings"]:
+    for warning in (demux_summary(output) or {}).get("warnings", []) + strains["warnings"]:
         log.warning("%s", warning)
     findings, verdicts = [Finding(**row) for row in strains["findings"]], [Verdict(**row) for row in strains["samples"]]
     return StrainsResult(findings, verdicts, strains["warnings"], strains["model_kind"], strains["error_profile"])
@@ -90,9 +105,13 @@ def _holds_plan(work: Path) -> bool:
 
 def _stamp(stamp: Path, paths: Sequence[PathName]) -> None:
     """Keep a file that changes when any of these does."""
-    text = json.dumps([(status.st_size, status.st_mtime_ns) for status in (Path(path).stat() for path in paths)])
-    if not stamp.exists() or stamp.read_text() != text:
-        stamp.write_text(text)
+    statuses = (Path(path).stat() for path in paths)
+    _write_if_changed(stamp, json.dumps([(status.st_size, status.st_mtime_ns) for status in statuses]))
+
+
+def _write_if_changed(path: Path, text: str) -> None:
+    if not path.exists() or path.read_text() != text:
+        path.write_text(text)
 
 
 def _write_plan(plan: Plan, work: Path, force: bool) -> None:

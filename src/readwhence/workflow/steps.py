@@ -18,14 +18,14 @@ from readwhence.formats.samples import Sample
 from readwhence.hmm.model_file import model_from_json, model_text
 from readwhence.jobs.calling import Caller
 from readwhence.jobs.demux import write_for_other_tools
-from readwhence.jobs.strains import demultiplexed_samples, write_results
-from readwhence.report.summaries import READS_FOLDER
+from readwhence.jobs.strains import Demultiplexed, conclude_run, demultiplexed_samples
+from readwhence.report.summaries import COMPARISON_FOLDER, READS_FOLDER
 from readwhence.strains.calls import SampleCalls
 from readwhence.strains.details import FOLDER_NAME as EVIDENCE_FOLDER
-from readwhence.strains.results import conclude
-from readwhence.workflow.plan import LAUNCH, PLAN, RESULTS, Plan
+from readwhence.variants.files import PROFILES_FOLDER, VARIANTS_FOLDER
+from readwhence.workflow.plan import LAUNCH, PLAN, RESULTS, SAMPLES, Plan, samples_text
 
-_ERROR_MODELS, _SAMPLES = Path("error_models.json"), Path("samples.json")
+_ERROR_MODELS = Path("error_models.json")
 _READS = RESULTS / READS_FOLDER
 
 
@@ -39,12 +39,16 @@ def _join_fastq(parts: list[Path], whole: Path) -> None:
 class Steps:
     def __init__(self, workers: Workers) -> None:
         self._workers, self._plan = workers, Plan.from_text(PLAN.read_text())
-        self._settings = self._plan.settings
         sys.argv = json.loads(LAUNCH.read_text())["command"]  # results record the user's command, not the job's
+
+    @property
+    def _settings(self) -> demux.DemuxSettings:
+        assert self._plan.settings, "only a pool has these jobs"
+        return self._plan.settings
 
     @cached_property
     def _samples(self) -> list[Sample]:
-        return [Sample(*each) for each in json.loads(_SAMPLES.read_text())]
+        return [Sample(*each) for each in json.loads(SAMPLES.read_text())]
 
     def _of_each_file_set(self, folder: str) -> Iterator[Any]:
         return (json.loads(Path(f"{folder}/{number}.json").read_text()) for number in range(len(self._settings.files)))
@@ -78,9 +82,13 @@ class Steps:
         demuxed = self._summarise()
         demuxed.write(_READS)
         write_for_other_tools(self._settings, _READS, Path(self._plan.output, READS_FOLDER))
-        _SAMPLES.write_text(json.dumps(demultiplexed_samples(demuxed, _READS), default=str))
+        SAMPLES.write_text(samples_text(demultiplexed_samples(demuxed, _READS)))
 
     def train(self) -> None:
+        """Every sample is called anew after this, so what earlier calls left must go."""
+        RESULTS.mkdir(exist_ok=True)
+        for name in (PROFILES_FOLDER, VARIANTS_FOLDER, EVIDENCE_FOLDER, COMPARISON_FOLDER):
+            shutil.rmtree(RESULTS / name, ignore_errors=True)
         caller = self._plan.caller(self._workers.threads)
         caller.learn(self._samples, self._workers)
         _ERROR_MODELS.write_text(
@@ -98,11 +106,16 @@ class Steps:
         shutil.rmtree(details, ignore_errors=True)
         if wants_evidence:
             details.parent.mkdir(exist_ok=True)
-        calls = self._trained_caller().call(sample, self._workers, details if wants_evidence else None)
+        calls = self._trained_caller().call(sample, self._workers, RESULTS, details if wants_evidence else None)
         Path(f"calls/{number}.json").write_text(json.dumps(calls.to_json()))
 
     def conclude(self) -> None:
         texts = (Path(f"calls/{number}.json").read_text() for number in range(len(self._samples)))
         calls = [SampleCalls.from_json(json.loads(text)) for text in texts]
-        model, leak = self._trained_caller().main_model, self._summarise().leak.into_samples
-        write_results(conclude(calls, model, leak, blanks=self._plan.blanks), RESULTS)
+        plan, caller = self._plan, self._trained_caller()
+        if plan.samples:
+            Demultiplexed.listed_in(plan.samples, plan.hopping_rate, plan.blanks).conclude(
+                RESULTS, calls, caller, self._workers
+            )
+        else:
+            conclude_run(RESULTS, calls, caller, self._summarise().leak.into_samples, self._workers, plan.blanks)

@@ -1,0 +1,1 @@
+"""What the benchmarks of variants and outbreaks share."""

@@ -1,0 +1,1 @@
+"""Samples compared with each other, from their profiles: SNP distances, clusters and trees."""

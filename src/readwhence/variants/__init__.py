@@ -1,0 +1,1 @@
+"""The SNPs, indels and consensus of a sample's main strains."""
