@@ -18,7 +18,7 @@ test-oldest: | $(BIN)/pip
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/oldest
 	$(BIN)/uv pip install --quiet --python .venv/oldest --resolution lowest-direct --only-binary :all: --editable . \
-		'dnaio>=1.2' 'pandas>=2.2.2' 'pytest>=8'
+		'biopython>=1.85' 'dnaio>=1.2' 'pandas>=2.2.2' 'pytest>=8'
 	.venv/oldest/bin/pytest
 
 $(BIN)/pip:

@@ -75,9 +75,11 @@ def compared(bench, reference, samples):
 
 def replicates(bench):
     members, nanopore, rows = list(isolates(bench).values()), bench.data / "nanopore-r10", []
+    draft = drafts(bench)[DRAFT]
     halves = {f"half{half}": pooled(bench, f"half{half}", members[half::2]) for half in (0, 1)}
     cases = {
-        "two halves of the Listeria pool": (Panel(bench.data, bench.work).whole(RELATIVE).path, halves, 3),
+        "two halves of the Listeria pool, on an outbreak draft": (draft, halves, 3),
+        f"the same, on {RELATIVE}": (Panel(bench.data, bench.work).whole(RELATIVE).path, halves, 3),
         "two sets of Nanopore R10": (
             nanopore / "reference.mutated.fasta.gz",
             {name: [nanopore / f"{name}.fastq.gz"] for name in ("barcode01", "barcode02")},

@@ -4,14 +4,14 @@ from collections import Counter
 
 from harness import main, show, verdict
 from panel.genomes import Panel
-from variant_calls.callers import LONG, OURS, PEERS, prepared, reads_of, run_ours, run_peer, vcf_of
+from variant_calls.callers import CONSENSUS, LONG, OURS, PEERS, prepared, reads_of, run_ours, run_peer, vcf_of
 from variant_calls.truth import aligned_truth, errors, passing_variants
 
 # The genome that is sequenced, and the reference.
 SCORED = ["Sa_TW20,Sa_JKD6008", "Lm_J1-108,Lm_CFSAN023463", "Vc_O395,Vc_N16961", "Kp_NTUH,Kp_HS11286", "SE15,MG1655"]
 TUNING = ["Sa_N315,Sa_COL", "Ec_ATCC11775,Ec_BL21"]
 READS = {"illumina": ("art", 30), "thin": ("art", 10), "ion": ("ion", 30), "long": ("pbsim95", 30)}
-QUALITY_BINS = (20, 30, 40, 60, 100)
+QUALITY_BINS = (20, 30, 40, 100)
 SPEED_GOALS = dict(zip(PEERS, (10, 4), strict=True))
 
 
@@ -83,7 +83,7 @@ def speed(bench):
     ours = min(run_ours(bench, reads, bench.scratch(folder)) for _ in range(3))
     rows = [[OURS, f"{ours.seconds:.1f}", "", ""]]
     for peer, goal in SPEED_GOALS.items():
-        seconds = run_peer(bench, peer, reads, "art", bench.scratch(folder)).seconds
+        seconds = run_peer(bench, peer, reads, "art", bench.scratch(folder), CONSENSUS).seconds
         rows.append([peer, f"{seconds:.1f}", f"{seconds / ours.seconds:.1f}", verdict(seconds >= goal * ours.seconds)])
     show(
         f"{sample.name} on {reference.name}, 30x, {bench.threads} threads", ["tool", "seconds", "times ours", ""], rows

@@ -3,6 +3,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from laboratory import Lab
 
 from readwhence.cli.main import run
 
@@ -32,6 +33,11 @@ def real_data():
     if not REAL_DATA.is_dir():
         pytest.skip("real data is absent; set READWHENCE_TEST_DATA to its folder")
     return REAL_DATA
+
+
+@pytest.fixture
+def lab(tmp_path):
+    return Lab(tmp_path)
 
 
 @pytest.fixture

@@ -44,7 +44,7 @@ def _bcftools(bench, reads, platform):
 
 
 PEERS = {"BWA-MEM + freebayes": _freebayes, "minimap2 + bcftools": _bcftools}
-_CONSENSUS = "bcftools index calls.vcf.gz && bcftools consensus -f ../reference.fasta calls.vcf.gz > consensus.fasta"
+CONSENSUS = "bcftools index calls.vcf.gz && bcftools consensus -f ../reference.fasta calls.vcf.gz > consensus.fasta"
 
 
 def prepared(bench, reference):
@@ -59,9 +59,9 @@ def prepared(bench, reference):
     return bench.kept(f"reference-{reference.name}", make)
 
 
-def run_peer(bench, peer, reads, platform, folder):
+def run_peer(bench, peer, reads, platform, folder, *later_steps):
     """`folder` is in the prepared one."""
-    steps = [f"cd {shlex.quote(str(folder))}", *PEERS[peer](bench, shlex.join(map(str, reads)), platform), _CONSENSUS]
+    steps = [f"cd {shlex.quote(str(folder))}", *PEERS[peer](bench, shlex.join(map(str, reads)), platform), *later_steps]
     return run("bash", "-o", "pipefail", "-c", " && ".join(steps))
 
 
@@ -76,7 +76,7 @@ def vcf_of(bench, tool, reference, reads, platform):
     if tool == OURS:
         run_ours(bench, reads, folder)
         return folder / "variants/sample.vcf.gz"
-    if not (folder / "consensus.fasta").exists():
+    if not (folder / "calls.vcf.gz").exists() or (folder / "reads.bam").exists():
         run_peer(bench, tool, reads, platform, bench.scratch(folder.relative_to(bench.work)))
         (folder / "reads.bam").unlink()
     return folder / "calls.vcf.gz"

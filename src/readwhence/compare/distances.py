@@ -93,7 +93,8 @@ def _measure(framed: Framed, rows: Ints, windows: PairWindows, distances: Ints) 
             if compared:
                 pair.snps_low = snps + _unseen(snps, compared / shared, False)
                 # The two may share as much that the reference lacks as it has that they lack.
-                pair.snps_high = snps + min(np.ceil(_unseen(snps, compared / whole, True)), whole - compared)
+                searched = compared * min(framed.sensitivities[first], framed.sensitivities[second])
+                pair.snps_high = min(snps + np.ceil(_unseen(snps, searched / whole, True)), whole)
 
 
 def _measure_rows(framed: Framed, rows: int, workers: Workers) -> Ints:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from readwhence.compare.isolates import ABSENT, Isolate, Reference, references_of
-from readwhence.engine.arrays import Bytes, Ints, starts_of
+from readwhence.engine.arrays import Bytes, Floats, Ints, starts_of
 from readwhence.engine.dna import N
 from readwhence.engine.jit import kernel
 from readwhence.engine.memory import count_ones, trailing_zeros
@@ -27,6 +27,7 @@ class Framed(NamedTuple):
 
     known: Ints  # int64 [isolate, word of positions]
     present: Ints  # [isolate, window]: how many positions it has, known or not
+    sensitivities: Floats  # [isolate]
     unmasked: Ints  # [window]: how many the frame has, outside the user's mask
     planes: Ints  # int64 [isolate, plane, word of sites]
     word_windows: Ints  # [word of sites]: each window's sites start a new word
@@ -116,7 +117,10 @@ class Frame:
 
         planes = np.array(list(self._workers.map(planes_of, range(count))), np.uint8).view(np.int64)
         unmasked = np.count_nonzero(self._codes.reshape(windows, WINDOW) < ABSENT, axis=1)
-        return Framed(known, present, unmasked, planes, np.repeat(np.arange(windows), words), sites, site_bits)
+        sensitivities = np.array([isolate.sensitivity for isolate in self._isolates])
+        return Framed(
+            known, present, sensitivities, unmasked, planes, np.repeat(np.arange(windows), words), sites, site_bits
+        )
 
     def _padded(self, codes: Bytes) -> Bytes:
         return np.pad(codes, (0, -len(codes) % WINDOW), constant_values=ABSENT)

@@ -47,6 +47,7 @@ class Isolate:
     sample: str
     reference: Reference
     share: float  # of its species in the sample
+    sensitivity: float
     snp_positions: Ints
     snp_bases: Bytes
     comparable: Bytes  # a bit for each position
@@ -95,6 +96,7 @@ class Loader:
             sample,
             self._reference(genotype.reference),
             genotype.share,
+            genotype.sensitivity,
             positions.astype(np.int32),
             bases,
             genotype.comparable,

@@ -13,8 +13,6 @@ from readwhence.compare.tree import INNER, Node, build_tree
 from readwhence.engine.arrays import Floats, Ints
 from readwhence.engine.workers import Workers
 
-_LEAST_SHARE_IN_TREE = 0.05  # of an isolate's sequence, that can be compared
-
 
 class SpeciesComparison(NamedTuple):
     isolates: Sequence[Isolate]
@@ -35,22 +33,28 @@ def share_compared(distances: Ints) -> Floats:
 
 
 def _levelled(distances: Ints) -> Floats:
-    """The SNPs, had every pair been compared over the usual share. Otherwise a thin sample would seem near to all."""
+    """The SNPs, had every pair been compared over the usual share. Otherwise a thinner sample would seem near."""
     shares = share_compared(distances)
     levelled = distances["snps"] * np.median(shares) / np.maximum(shares, 1e-9)
     return np.where(shares > 0, levelled, levelled.max())
 
 
-def compare_species(isolates: Sequence[Isolate], threshold: int, workers: Workers) -> SpeciesComparison:
-    distances, tree, central = measure_distances(isolates, workers), [], 0
+def _central(distances: Ints) -> int:
+    """Of the isolates that are better known than most, the one nearest to the others."""
     own_shares = share_compared(distances.diagonal())
-    if len(leaves := np.flatnonzero(own_shares >= _LEAST_SHARE_IN_TREE)) > 1:
-        levelled = _levelled(distances[np.ix_(leaves, leaves)])
-        tree = [
-            node if node.leaf == INNER else node._replace(leaf=int(leaves[node.leaf])) for node in build_tree(levelled)
-        ]
-        is_deep = own_shares[leaves] >= np.median(own_shares[leaves])
-        central = int(leaves[is_deep][levelled[is_deep].sum(axis=1).argmin()])
-    alignment = align_snps(isolates, central, workers)
+    deep = np.flatnonzero(own_shares >= np.median(own_shares))
+    return int(deep[_levelled(distances[np.ix_(deep, deep)]).sum(axis=1).argmin()])
+
+
+def _tree(distances: Ints, leaves: list[int]) -> list[Node]:
+    tree = build_tree(_levelled(distances[np.ix_(leaves, leaves)])) if len(leaves) > 1 else []
+    return [node if node.leaf == INNER else node._replace(leaf=leaves[node.leaf]) for node in tree]
+
+
+def compare_species(isolates: Sequence[Isolate], threshold: int, workers: Workers) -> SpeciesComparison:
+    """A thin or mixed isolate is left out of the tree, where it would draw others together."""
+    distances = measure_distances(isolates, workers)
+    alignment = align_snps(isolates, _central(distances), workers)
     clustering = find_clusters(distances, [isolate.share for isolate in isolates], alignment, threshold)
+    tree = _tree(distances, [number for number in range(len(isolates)) if number not in clustering.left_out])
     return SpeciesComparison(isolates, distances, alignment, clustering, tree)

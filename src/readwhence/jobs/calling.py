@@ -1,6 +1,5 @@
 """Calling one sample's strains: choose references, map into a profile, and fit it."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -11,7 +10,6 @@ import numpy as np
 
 from readwhence.defaults import NOVEL_DISTANCE
 from readwhence.engine.arrays import Ints
-from readwhence.engine.lazy import lazy
 from readwhence.engine.recent import Recent
 from readwhence.engine.workers import InTurn, Workers
 from readwhence.formats.batch import Mates
@@ -27,7 +25,7 @@ from readwhence.hmm.reads import MARGIN
 from readwhence.index.database import Database
 from readwhence.index.screen import SampleSketch, choose_references
 from readwhence.index.words import sketch
-from readwhence.mapping.header import contig_names, names_in_use
+from readwhence.jobs.variant_calling import ProfileCoverage, VariantCaller
 from readwhence.mapping.mapper import Mapper, encode
 from readwhence.mapping.reference import Reference, prepare
 from readwhence.mapping.training import Training, count_bases, files_of, given_model, learn, take_sample
@@ -38,10 +36,9 @@ from readwhence.profile.observations import Observations, Scene, observe
 from readwhence.profile.profile import Profile
 from readwhence.profile.read_sample import Batch, ReadSample
 from readwhence.strains.calls import SampleCalls
-from readwhence.strains.coverage import LEAST_READS, species_coverage
+from readwhence.strains.coverage import LEAST_READS
 from readwhence.strains.details import Details
 from readwhence.strains.fit import Fitted, Fitting
-from readwhence.variants.caller import call_variants
 from readwhence.variants.files import write_sample_files
 from readwhence.variants.genotype import Genotype
 from readwhence.variants.profile_file import SampleProfile
@@ -108,6 +105,7 @@ class Caller:
         self.database, self.options, self._given = database, options, given_model(options.model)
         self.inputs = files_of(database, options.model)
         self.models: dict[ReadKind, Model] = {}
+        self._variant_caller = VariantCaller(database)
         self._fitting = Fitting(database, options.novel_distance, with_alleles=is_run)
         lengths = [database.genomes[genomes[0]].length for genomes in database.species]
         self.is_screened = len(lengths) > _MOST_SPECIES_UNSCREENED or sum(lengths) > _MOST_BASES_UNSCREENED
@@ -249,34 +247,15 @@ class Caller:
         self, mapped: _Mapped, fitted: Fitted, file_sets: Sequence[FileSet], workers: Workers, task: str
     ) -> list[Genotype]:
         """Variants are against a strain's named reference, so reads that were mapped to another are mapped again."""
-        strains, named = fitted.main_strains, list(mapped.chosen)
-        for number, strain in strains.items():
-            named[number] = strain.genome
+        strains = fitted.main_strains
+        named = [strains[number].genome if number in strains else genome for number, genome in enumerate(mapped.chosen)]
         if named != list(mapped.chosen):
             mapped.profile = mapped.read_sample = None
             mapped = self._map(file_sets, _Mapped(named, is_sampled=True), workers, task and "Mapping again")
         if not mapped.profile or not mapped.read_sample:
             return []
-        coordinates, by_page, totals = (
-            mapped.profile.coordinates,
-            mapped.profile.arrays.coverage,
-            mapped.profile.arrays.totals,
-        )
-        mapped.profile = None  # its memory is needed now
-        mapped.read_sample.thin()
-        genotypes = []
-        for number, strain in strains.items():
-            genome = self.database.checked(strain.genome)
-            genome = replace(genome, contig_names=contig_names([genome], self._contig_names_in_use))
-            coverage, _ = species_coverage(by_page[coordinates.pages_of(number)], totals[number], genome)
-            sampled = mapped.read_sample.of_genome(*coordinates.genome_starts[number : number + 2])
-            if coverage:
-                genotypes.append(call_variants(sampled, genome, strain, coverage, workers))
-        return genotypes
-
-    @lazy
-    def _contig_names_in_use(self) -> Counter[str]:
-        return names_in_use(name for genome in self.database.genomes for name in genome.contig_names)
+        coverage, mapped.profile = ProfileCoverage.of(mapped.profile), None  # its memory is needed now
+        return list(self._variant_caller.genotypes(strains, coverage, mapped.read_sample, workers))
 
     def _write_details(
         self, folder: Path, details: Details, file_sets: Sequence[FileSet], workers: Workers, task: str

@@ -73,7 +73,7 @@ def _across(low: int, high: int, pool: ReadPool, flanks: Flanks, aligner: Contig
 
 
 def assemble(
-    batches: Sequence[Batch], flanks: Flanks, is_troubled: Flags, usual_depth: float, workers: Workers
+    batches: Sequence[Batch], flanks: Flanks, is_troubled: Flags, workers: Workers
 ) -> list[Assembled]:
     """`is_troubled` is by cell."""
     regions, is_in_region = _regions(is_troubled, flanks), np.zeros(len(is_troubled), bool)
@@ -83,7 +83,7 @@ def assemble(
     is_in_region[ranges(first_cells, last_cells - first_cells + 1)] = True
     reads = list(workers.map(lambda batch: _reads_for(is_in_region, batch.alignments), batches))
     misreads_runs = any(doubtful_run(model) < RUNS for model in models_of(batches))
-    pool, aligner = pool_of(reads, flanks.genome, usual_depth, misreads_runs), ContigAligner(flanks.genome)
+    pool, aligner = pool_of(reads, flanks.genome, misreads_runs), ContigAligner(flanks.genome)
 
     def across_each(some: Ints) -> list[Assembled]:
         return [stretch for low, high in some.tolist() for stretch in _across(low, high, pool, flanks, aligner)]

@@ -14,7 +14,7 @@ from readwhence.profile.read_sample import CELL, SampledGenome
 from readwhence.strains.coverage import Coverage, known_positions
 from readwhence.strains.fit import MainStrain
 from readwhence.variants.candidates import is_snp
-from readwhence.variants.evidence import ASSEMBLED, SORTS, Evidence, gather_evidence
+from readwhence.variants.evidence import ASSEMBLED, SORTS, SOUND, Evidence, gather_evidence
 from readwhence.variants.genotype import (
     LOW_DEPTH,
     LOW_QUALITY,
@@ -27,17 +27,20 @@ from readwhence.variants.genotype import (
     clear,
     packed,
 )
+from readwhence.variants.haplotype import is_near
 from readwhence.variants.posteriors import HAS, LACKS, MEANINGS, MIXED, ONE_STRAND, posteriors
-from readwhence.variants.realignment import ALTERNATIVE, OTHER, READS, conflict
+from readwhence.variants.realignment import ALTERNATIVE, FLANK, OTHER, READS, conflict
 
-_MOST_QUALITY = 99.0
+# By sort of cell: how often a call that the reads leave in no doubt is not one that aligning whole genomes gives.
+_MISPLACED = np.where(np.equal(SORTS, SOUND), 3e-5, 3e-3)
 _SURE = 0.999  # of a base, for it to be known
-_FALSE_BASES = 1e-8  # for each known position: one genome in 30 has such a base
+_FALSE_BASES = 0.02  # that a genome may be expected to have among its known ones
+_LEAST_READS = 2, 3  # however good they are, since fewer may be misplaced: for the reference's base, and for another
 _ASSEMBLY_COPIES = 4  # reads that a base of an assembly stands for
-_LEAST_OF_USUAL_DEPTH = 0.15  # under this, reads may all be leak or strays
+_UNSEEN_LEAK = 0.005  # of a sample's reads, that may be another strain's without the fit showing it
 _SLIPPERY = 4  # bases along which an indel can slide, for it to be of a kind of its own
 _SITES_PER_POSITION = 3.0, 2.0, 0.05  # SNPs, other indels, and those in homopolymers and short repeats
-_INDEL_FLANK = 10  # where one haplotype may be written with different SNPs
+_INDEL_FLANKS = 3, 10  # beside one that passes and stands alone, and any other: SNPs there may be its misreading
 
 
 @kernel
@@ -68,19 +71,34 @@ def _chances(evidence: Evidence, strain: MainStrain, copies: int) -> tuple[Float
     return chances, rivals
 
 
-def _fewest_reads(strain: MainStrain, variant_rate: float) -> int:
-    """So many reads all show a wrong base too seldom to matter: by errors, or as another strain's."""
-    error, wrong_strain = strain.noise.substitution / 3 + strain.noise.gap / 10, 1 - strain.share
-    by_errors = math.log(_FALSE_BASES / 3) / math.log(error)
-    by_others = math.log(_FALSE_BASES / variant_rate) / math.log(min(error + wrong_strain, 0.5))
-    return math.ceil(max(by_errors, by_others))
+def _fewest_reads(positions: Ints, sites_per_position: float, wrong_read: float) -> int:
+    """The least depth at which the reads of a site are too seldom all wrong to matter. `positions` is by depth."""
+    wrong_sites = sites_per_position * positions * min(wrong_read, 0.5) ** np.arange(len(positions))
+    return int(np.count_nonzero(np.cumsum(wrong_sites[::-1]) > _FALSE_BASES))
+
+
+def _needed_depths(depths: Ints, strain: MainStrain, variants: int, copies: int) -> tuple[int, int, float]:
+    """The depths at which a reference base and a variant are known, and the share of the former that has the latter.
+
+    Only a variant's site can be taken wrongly for the reference's base, whereas any site can seem to be a variant.
+    """
+    positions = CELL * np.bincount(depths[::CELL], minlength=2)
+    error = (strain.noise.substitution / 3 + strain.noise.gap / 10) ** copies
+    positions[0], variant_rate = 0, (variants + 1) / (positions[1:].sum() + 1)
+    least_for_reference, least_for_variant = (math.ceil(reads / copies) for reads in _LEAST_READS)
+    for_reference = max(_fewest_reads(positions, variant_rate, error + 1 - strain.share), least_for_reference)
+    for_variant = max(_fewest_reads(positions, 3, error), for_reference, least_for_variant)
+    return (
+        for_reference,
+        for_variant,
+        float((positions[for_variant:].sum() + 1) / (positions[for_reference:].sum() + 1)),
+    )
 
 
 def _is_too_thin(depths: Ints, usual_depth: float, share: float) -> Flags:
     """[cell]: whether the reads there may all be of other strains, in sequence that the main strain lacks."""
-    others, own = usual_depth * (1 - share), usual_depth * share
-    least = max(_LEAST_OF_USUAL_DEPTH * usual_depth, min(others + 4 * math.sqrt(others), others + own / 2))
-    return np.asarray(np.maximum(depths, np.append(depths[1:], 0)) < least)
+    others, own = usual_depth * max(1 - share, _UNSEEN_LEAK), usual_depth * share
+    return np.asarray(np.maximum(depths, np.append(depths[1:], 0)) < others + min(4 * math.sqrt(others), own / 2))
 
 
 def _filters(chances: Floats, is_thin: Flags) -> Ints:
@@ -90,12 +108,12 @@ def _filters(chances: Floats, is_thin: Flags) -> Ints:
     return np.select(reasons, [LOW_DEPTH, PASS, MIXED_READS, STRAND_BIAS], LOW_QUALITY)
 
 
-def _records(candidates: Ints, support: Ints, has: Floats, filters: Ints, depths: Ints) -> tuple[Ints, Bytes]:
+def _records(candidates: Ints, support: Ints, wrong: Floats, filters: Ints, depths: Ints) -> tuple[Ints, Bytes]:
     variants = np.zeros(len(candidates), VARIANT)
     for field in ("position", "deleted", "inserted"):
         variants[field] = candidates[field]
     variants["filter"], variants["reads"] = filters, support[:, :, :OTHER, READS]
-    variants["quality"] = -10 * np.log10(np.maximum(1 - has, 10 ** (-_MOST_QUALITY / 10)))
+    variants["quality"] = -10 * np.log10(wrong)
     nearest_cells = (candidates["position"] + CELL // 2) // CELL
     variants["depth"] = np.maximum(depths[nearest_cells], variants["reads"].sum(axis=(1, 2)))
     return variants, candidates["bases"][np.arange(LONGEST_INDEL) < candidates["inserted"][:, None]]
@@ -118,17 +136,22 @@ def call_variants(
     is_repeated_snp = is_snp(table) & (evidence.support[:, :, ALTERNATIVE, READS].sum(axis=1) > 1)
     is_listed = is_passed | ((chances[:, LACKS] < np.where(is_repeated_snp, _SURE, 0.5)) & (rivals < 0.5))
 
-    variant_rate = (np.count_nonzero(is_passed) + 1) / (np.count_nonzero(evidence.depths[::CELL]) * CELL + 1)
-    is_known = evidence.depths >= math.ceil(_fewest_reads(strain, variant_rate) / copies)
-    is_known &= known_positions(genome)[: genome.length] & by_position(~is_thin)
-    doubtful = table[(rivals < _SURE) & (np.where(is_passed, chances[:, HAS], chances[:, LACKS]) < _SURE)]
+    for_reference, for_variant, sensitivity = _needed_depths(evidence.depths, strain, int(is_passed.sum()), copies)
+    is_known = (evidence.depths >= for_reference) & known_positions(genome)[: genome.length] & by_position(~is_thin)
+    certainty = np.where(
+        is_passed, chances[:, HAS] * (evidence.depths[table["position"]] >= for_variant), chances[:, LACKS]
+    )
+    doubtful = table[(rivals < _SURE) & (certainty < _SURE)]
     clear(is_known, doubtful["position"] - (doubtful["deleted"] == 0), doubtful["end"])
 
     is_comparable = is_known & by_position(is_single_copy & ~evidence.is_unsteady)
-    indels = table[is_listed & ~is_snp(table)]
-    clear(is_comparable, indels["position"] - _INDEL_FLANK, indels["end"] + _INDEL_FLANK)
+    is_indel = is_listed & ~is_snp(table)
+    is_alone = ~is_near(table[is_indel], table[is_listed & is_snp(table)], FLANK)
+    flanks = np.where(is_passed[is_indel] & is_alone, *_INDEL_FLANKS)
+    clear(is_comparable, table["position"][is_indel] - flanks, table["end"][is_indel] + flanks)
+    wrong = np.maximum(1 - chances[:, HAS], _MISPLACED[evidence.sorts[table["position"] // CELL]])
     records = _records(
-        table[is_listed], evidence.support[is_listed], chances[is_listed, HAS], filters[is_listed], sampled.depths
+        table[is_listed], evidence.support[is_listed], wrong[is_listed], filters[is_listed], sampled.depths
     )
     masks = is_known, is_comparable, by_position(coverage.is_present, PAGE)
-    return Genotype(genome, strain.share, *records, *map(packed, masks))
+    return Genotype(genome, strain.share, sensitivity, *records, *map(packed, masks))

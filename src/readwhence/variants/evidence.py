@@ -9,7 +9,7 @@ from readwhence.engine.arrays import Bytes, Flags, Ints, ranges, starts_of, wide
 from readwhence.engine.dna import N
 from readwhence.engine.workers import Workers
 from readwhence.index.genome import Genome
-from readwhence.profile.read_sample import CELL, SampledGenome
+from readwhence.profile.read_sample import CELL, SAMPLED_DEPTH, SampledGenome
 from readwhence.variants.assembly import Flanks, assemble
 from readwhence.variants.candidates import Candidates, find_candidates, is_snp
 from readwhence.variants.contig_variants import Assembled
@@ -18,7 +18,7 @@ from readwhence.variants.genotype import clear
 from readwhence.variants.haplotype import weigh_candidates
 from readwhence.variants.reads import admitted
 from readwhence.variants.realignment import ALLELES, ALTERNATIVE, EVIDENCE, MOST_EVIDENCE, OTHER, READS
-from readwhence.variants.trouble import find_trouble, is_often_clipped
+from readwhence.variants.trouble import find_trouble
 
 # How far a cell's reads can be trusted. Artefacts are far commoner in some, so each sort has priors of its own.
 SOUND, ASSEMBLED, TROUBLED, REPEATED = SORTS = range(4)
@@ -26,6 +26,7 @@ SOUND, ASSEMBLED, TROUBLED, REPEATED = SORTS = range(4)
 _REPEAT_AMBIGUITY = 0.25  # of a cell's reads, that may belong elsewhere
 _LEAST_ASSEMBLED_DEPTH = 4
 _LEAST_ASSEMBLED_SHARE = 0.85  # of the main strain; past that, every site of another strain would stop an extension
+_TWO_COPIES = 1.8  # times the usual depth
 _VOTE_EVIDENCE = 3 * MOST_EVIDENCE // 4  # a vote ignores the base's quality
 
 
@@ -46,7 +47,7 @@ def _flanks(genome: Genome, codes: Bytes, found: Candidates, sorts: Ints) -> Fla
     return Flanks(codes, draft, is_plain, starts_of(genome.contig_lengths))
 
 
-def _with_assembled(evidence: Evidence, stretches: Sequence[Assembled]) -> Evidence:
+def _with_assembled(evidence: Evidence, stretches: Sequence[Assembled], usual_depth: float) -> Evidence:
     """An assembled stretch takes the place of the mapped reads there."""
     table, support, depths, sorts, is_unsteady = evidence
     starts, ends = np.array([(stretch.start, stretch.end) for stretch in stretches]).T
@@ -56,7 +57,7 @@ def _with_assembled(evidence: Evidence, stretches: Sequence[Assembled]) -> Evide
     is_kept = ~is_assembled[table["position"]] & ~is_assembled[table["end"] - 1]
     sorts[np.flatnonzero(is_assembled[CELL // 2 :: CELL])] = ASSEMBLED
     for stretch in stretches:
-        if stretch.has_arrived:
+        if stretch.has_arrived and stretch.depths.max() < _TWO_COPIES * min(usual_depth, SAMPLED_DEPTH):
             is_unsteady[stretch.start // CELL : stretch.end // CELL + 1] = False
 
     votes = np.concatenate([stretch.votes for stretch in stretches])
@@ -77,16 +78,15 @@ def gather_evidence(
     found = find_candidates(reads, codes)
     support = weigh_candidates(reads, codes, found, workers)
 
-    is_clipped = is_often_clipped(batches, depths)
-    is_troubled = is_clipped | find_trouble(found, support, len(depths), 1 - share)
+    is_clipped, is_troubled, is_unsteady = find_trouble(batches, depths, found, support, 1 - share)
     sorts = np.select([~is_single_copy | (ambiguity > _REPEAT_AMBIGUITY), is_troubled], [REPEATED, TROUBLED], SOUND)
     # Where reads are clipped, those that are not have often been bent to fit, by a gap that the strain does not have.
     is_bent = ~is_snp(found.table) & widened(is_clipped)[found.table["position"] // CELL]
     support[is_bent, :, OTHER] += support[is_bent, :, ALTERNATIVE]
-    evidence = Evidence(found.table, support, found.depths, sorts, widened(is_troubled))
+    evidence = Evidence(found.table, support, found.depths, sorts, is_unsteady)
 
     short = [batch for batch in batches if not batch.kind.is_long]  # long ones reach across by themselves
     if not short or usual_depth < _LEAST_ASSEMBLED_DEPTH or share < _LEAST_ASSEMBLED_SHARE:
         return evidence
-    stretches = assemble(short, _flanks(genome, codes, found, sorts), is_troubled, usual_depth, workers)
-    return _with_assembled(evidence, stretches) if stretches else evidence
+    stretches = assemble(short, _flanks(genome, codes, found, sorts), is_troubled, workers)
+    return _with_assembled(evidence, stretches, usual_depth) if stretches else evidence

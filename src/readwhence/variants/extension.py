@@ -23,14 +23,14 @@ _PLACE, _OVERLAP = range(2)
 # Where reads disagree, those decide whose overlap is at least this share of the third longest. That gets past any
 # repeat that is shorter than about half a read.
 _LONG_OVERLAP = 0.6
-_FEWEST_AGREEING, _AGREEING_PER_DISAGREEING = 2, 4
+_BY_CHANCE = 0.02  # that the longest overlaps would agree so well, were the repeat longer than they
+_FEWEST_AGREEING, _AGREEING_AGAINST_ONE, _AGREEING_PER_ERROR = 2, 3, 5
 _UNDECIDED = -1
 
 
 class ReadPool(NamedTuple):
     bases: Bytes  # reads as they were sequenced, with an N after each; and then the reverse complement of all that
     seeds: Seeds
-    usual_depth: float  # of sequence with one copy
     misreads_runs: bool  # whether the platform often gets the length of a homopolymer wrong
 
 
@@ -54,7 +54,7 @@ def _spell_reads(alignments: Alignments, genome: Bytes, contexts: Ints, bases: B
     return written
 
 
-def pool_of(batches: Sequence[Alignments], genome: Bytes, usual_depth: float, misreads_runs: bool) -> ReadPool:
+def pool_of(batches: Sequence[Alignments], genome: Bytes, misreads_runs: bool) -> ReadPool:
     room = sum(int((each.table["end"] - each.table["start"] + 1).sum()) + len(each.operations) for each in batches)
     bases, written = np.full(2 * (room + 2 * _MARGIN), N, np.uint8), _MARGIN
     for alignments in batches:
@@ -62,7 +62,7 @@ def pool_of(batches: Sequence[Alignments], genome: Bytes, usual_depth: float, mi
     bases[written : room + _MARGIN] = N
     entries = mirror_and_list_seeds(bases, _MARGIN, written)
     entries.sort()
-    return ReadPool(bases, seed_table(entries, _MOST_READS), usual_depth, misreads_runs)
+    return ReadPool(bases, seed_table(entries, _MOST_READS), misreads_runs)
 
 
 @inline
@@ -82,27 +82,28 @@ def _recruit(pool: ReadPool, contig: Bytes, length: int, last_seed: int, reads: 
 
 
 @inline
-def _vote(pool: ReadPool, reads: Ints, least_overlap: int, tally: Ints, votes: Ints) -> int:
-    """The commonest next base of the reads with so long an overlap."""
+def _tally(pool: ReadPool, reads: Ints, least_overlap: int, tally: Ints) -> tuple[int, int]:
+    """Count the next bases of the reads with so long an overlap. Return the commonest, and the second."""
     for base in range(4):
         tally[base, 0] = tally[base, 1] = 0
     for read in reads:
         if read[_OVERLAP] >= least_overlap and pool.bases[read[_PLACE]] < N:
             tally[pool.bases[read[_PLACE]], int(read[_PLACE] >= len(pool.bases) // 2)] += 1
-    best = 0
-    for base in range(4):
-        best = base if tally[base, 0] + tally[base, 1] > tally[best, 0] + tally[best, 1] else best
-    for strand in range(2):
-        votes[strand, AGREEING] = tally[best, strand]
-        votes[strand, DISAGREEING] = tally[0, strand] + tally[1, strand] + tally[2, strand] + tally[3, strand]
-        votes[strand, DISAGREEING] -= tally[best, strand]
-    return best
+    best, second = (0, 1) if _votes(tally, 0) >= _votes(tally, 1) else (1, 0)
+    for base in range(2, 4):
+        if _votes(tally, base) > _votes(tally, second):
+            best, second = (base, best) if _votes(tally, base) > _votes(tally, best) else (best, base)
+    return best, second
 
 
 @inline
-def _is_clear(votes: Ints) -> bool:
-    agreeing, disagreeing = votes[0, AGREEING] + votes[1, AGREEING], votes[0, DISAGREEING] + votes[1, DISAGREEING]
-    return bool(agreeing >= max(_FEWEST_AGREEING, _AGREEING_PER_DISAGREEING * disagreeing))
+def _votes(tally: Ints, base: int) -> int:
+    return int64(tally[base, 0] + tally[base, 1])
+
+
+@inline
+def _all_votes(tally: Ints) -> int:
+    return _votes(tally, 0) + _votes(tally, 1) + _votes(tally, 2) + _votes(tally, 3)
 
 
 @inline
@@ -115,24 +116,51 @@ def _third_longest_overlap(reads: Ints) -> int:
 
 
 @inline
-def _next_base(pool: ReadPool, reads: Ints, before: Bytes, tally: Ints, votes: Ints) -> int:
-    """`before` are the contig's last bases."""
-    base = _vote(pool, reads, 0, tally, votes)
-    if votes[0, DISAGREEING] + votes[1, DISAGREEING] <= 1:
-        return base if _is_clear(votes) else _UNDECIDED
-    agreeing, lengthening = votes[0, AGREEING] + votes[1, AGREEING], tally[before[-1] & 3, 0] + tally[before[-1] & 3, 1]
-    others = votes[0, DISAGREEING] + votes[1, DISAGREEING] - lengthening * (base != before[-1])
+def _last_difference(pool: ReadPool, reads: Ints, base: int) -> int:
+    """Of the reads with another base, the longest overlap that a mismatch ends in two of them; or 0 if there is none."""
+    longest = count = 0
+    for read in reads:
+        is_cut = pool.bases[read[_PLACE] - read[_OVERLAP] - 1] < N
+        if is_cut and pool.bases[read[_PLACE]] < N and pool.bases[read[_PLACE]] != base and read[_OVERLAP] >= longest:
+            longest, count = read[_OVERLAP], 1 + count * (read[_OVERLAP] == longest)
+    return longest if count > 1 else 0
+
+
+@inline
+def _past_repeat(pool: ReadPool, reads: Ints, tally: Ints) -> int:
+    """The base of the reads that overlap furthest, if the rest are shown to be of another copy of a repeat."""
+    least_overlap = int(_LONG_OVERLAP * _third_longest_overlap(reads))
+    base, _ = _tally(pool, reads, least_overlap, tally)
+    difference = _last_difference(pool, reads, base)
+    if difference:
+        _tally(pool, reads, difference + 1, tally)
+        if _votes(tally, base) >= max(_FEWEST_AGREEING, _AGREEING_PER_ERROR * (_all_votes(tally) - _votes(tally, base))):
+            return base
+    # Without a difference that the others share, only their absence among the longest overlaps speaks against them.
+    _tally(pool, reads, 0, tally)
+    share = _votes(tally, base) / _all_votes(tally)
+    _tally(pool, reads, least_overlap, tally)
+    longest, dissenting = _votes(tally, base), _all_votes(tally) - _votes(tally, base)
+    by_chance = share**longest * (share + (longest + 1) * (1 - share)) ** dissenting
+    return base if dissenting <= 1 and by_chance < _BY_CHANCE else _UNDECIDED
+
+
+@inline
+def _next_base(pool: ReadPool, reads: Ints, before: Bytes, tally: Ints) -> int:
+    """`before` are the contig's bases so far. `tally` is left with the votes that decided."""
+    base, rival = _tally(pool, reads, 0, tally)
+    agreeing, disagreeing = _votes(tally, base), _votes(tally, rival)
+    if disagreeing <= 1:
+        return base if agreeing >= max(_FEWEST_AGREEING, _AGREEING_AGAINST_ONE * disagreeing) else _UNDECIDED
     # Reads that differ only in a homopolymer's length have misread it, and are not of two copies.
-    is_misread_run = before[-1] == before[-2] and (base == before[-1] or others <= 1)
-    if pool.misreads_runs and is_misread_run and 3 * agreeing > 2 * len(reads):
+    is_misread_run = pool.misreads_runs and before[-1] == before[-2] and before[-1] in (base, rival)
+    if is_misread_run and agreeing >= 2 * disagreeing:
         return base
-    of_longest = _vote(pool, reads, int(_LONG_OVERLAP * _third_longest_overlap(reads)), tally, votes)
-    if _is_clear(votes):
-        return of_longest
-    # Errors can leave the few longest undecided. All reads may then speak, unless they are more than one copy has.
-    base = _vote(pool, reads, 0, tally, votes)
-    is_decided = _is_clear(votes) or (pool.misreads_runs and is_misread_run)
-    return base if is_decided and len(reads) < pool.usual_depth else _UNDECIDED
+    own = _past_repeat(pool, reads, tally)
+    if own != _UNDECIDED:
+        return own
+    _tally(pool, reads, 0, tally)
+    return base if is_misread_run or agreeing >= _AGREEING_PER_ERROR * disagreeing else _UNDECIDED
 
 
 @kernel
@@ -142,13 +170,17 @@ def _extend(pool: ReadPool, given: int, goal: Bytes, contig: Extension, reads: I
         if next_word(contig.bases, length - SEED_LENGTH, length, SEED_LENGTH) < length:
             count, last_seed = _recruit(pool, contig.bases, length, last_seed, reads, count), length - SEED_LENGTH
         if length >= given:
-            base = _next_base(pool, reads[:count], contig.bases[:length], tally, contig.votes[length])
+            base = _next_base(pool, reads[:count], contig.bases[:length], tally)
             has_arrived = length > given + len(goal) and same_bytes(
                 contig.bases, length - len(goal), goal, 0, len(goal)
             )
             if base == _UNDECIDED or count == _MOST_READS or has_arrived:
                 return length
             contig.bases[length] = base
+            for strand in range(2):
+                everyone = tally[0, strand] + tally[1, strand] + tally[2, strand] + tally[3, strand]
+                contig.votes[length, strand, AGREEING] = tally[base, strand]
+                contig.votes[length, strand, DISAGREEING] = everyone - tally[base, strand]
         kept = 0
         for read in reads[:count]:
             if pool.bases[read[_PLACE]] == contig.bases[length]:

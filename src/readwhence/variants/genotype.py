@@ -28,6 +28,7 @@ VARIANT = np.dtype(
 class Genotype:
     reference: Genome  # with its contigs named as by `map`
     share: float  # of its species in the sample
+    sensitivity: float  # the share of its known positions at which a SNP would have been known too
     variants: Ints  # of VARIANT, in order; those that pass never overlap
     inserted: Bytes  # the variants' bases, end to end
     # A bit for each position, as from np.packbits:

@@ -39,6 +39,7 @@ def write_profile(path: Path, profile: SampleProfile) -> None:
             "contig_names": genotype.reference.contig_names,
             "contig_lengths": genotype.reference.contig_lengths,
             "share": genotype.share,
+            "sensitivity": genotype.sensitivity,
         }
         for genotype in profile.genotypes
     ]
@@ -79,5 +80,5 @@ def read_profile(path: Path) -> SampleProfile:
                 for names in (_OF_REFERENCE, _OF_GENOTYPE)
             )
             reference = Genome(species["reference"], species["contig_names"], species["contig_lengths"], **of_reference)
-            genotypes.append(Genotype(reference, species["share"], **of_genotype))
+            genotypes.append(Genotype(reference, species["share"], species["sensitivity"], **of_genotype))
         return SampleProfile(header["sample"], genotypes, header["database_checksum"])
