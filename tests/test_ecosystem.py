@@ -97,6 +97,9 @@ def test_multiqc_shows_our_sections(results, tmp_path):
     assert reads in general and "first" in general
     (verdict, *_) = json.loads((results / "strains.json").read_text())["samples"]
     assert verdict["verdict"] in general
+    with (results / "comparison/clusters.tsv").open() as file:
+        row = next(csv.DictReader(file, delimiter="\t"))
+    assert (row["cluster"] or row["left_out"]) in general
 
 
 AWKWARD_NAMES = ["E.faecalis_1", "E.faecium_2", "low_quality", "low", "accs", "1.10", "#7.b"]

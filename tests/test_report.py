@@ -13,8 +13,10 @@ import pytest
 import readwhence
 from readwhence.jobs.demo import run_demo
 from readwhence.report import wording
+from readwhence.report.charts import composition
 from readwhence.simulate.genomes import random_genome
 from readwhence.simulate.pools import simulate_pool
+from readwhence.variants.profile_file import read_profile, write_profile
 
 HOSTILE = "<script>document.title='run'</script><b>x</b>&amp;"
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -38,10 +40,10 @@ def browser():
 
 
 @contextmanager
-def opened(browser, folder, charts):
+def opened(browser, folder, charts, width=1280):
     """The page, offline: with these charts drawn, nothing fetched, no errors, and nothing wider than the window."""
     address, troubles = (folder / "report.html").as_uri(), []
-    with browser.new_context(offline=True, viewport={"width": 1280, "height": 900}) as context:
+    with browser.new_context(offline=True, viewport={"width": width, "height": 900}) as context:
         page = context.new_page()
         page.on("console", lambda message: message.type in ("error", "warning") and troubles.append(message.text))
         page.on("pageerror", lambda error: troubles.append(error))
@@ -50,7 +52,7 @@ def opened(browser, folder, charts):
         assert {chart.get_attribute("id") for chart in page.locator(".chart").all()} == charts
         for chart in charts:
             page.wait_for_selector(f"#{chart} :is(.point path, path.point, .hm image)", state="attached", timeout=5000)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 1280
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
         page.screenshot(path=folder / "report.png", full_page=True)
         yield page
     assert not troubles
@@ -60,8 +62,11 @@ def test_a_run_shows_its_findings(browser, demo):
     with (demo / "strains.tsv").open() as file:
         findings = list(csv.DictReader(file, delimiter="\t"))
     with opened(browser, demo, DEMUX_CHARTS | {"composition", "error_profile"}) as page:
-        assert page.inner_text("h1") == "5 samples: 2 mixed, 2 pure, 1 with no strain"
-        assert page.locator("#verdicts .status").all_inner_texts() == ["mixed", "mixed", "pure", "pure", "none"]
+        assert page.inner_text("h1") == "7 samples: 2 mixed, 4 pure, 1 with no strain"
+        assert page.locator("#verdicts .status").all_inner_texts() == [*["mixed"] * 2, *["pure"] * 4, "none"]
+        assert page.inner_text("#cluster-table .members") == "patient3, patient5, patient6"
+        sections = [section.get_attribute("id") for section in page.locator("section[id]").all()]
+        assert sections == ["attention", "purity", "trees", "matrices", "clusters"]
         assert "not in the database is in patient3" in page.inner_text("#attention")
         for shown, row in zip(page.locator("#findings tbody tr").all_inner_texts(), findings, strict=True):
             assert row["strain"].replace("|", " or ") in shown and f"{int(row['reads']):,} reads" in shown
@@ -79,14 +84,119 @@ def test_one_sample_with_markup_for_a_name(browser, cli, demo, tmp_path):
 
 
 def test_markup_in_charts_stays_text(browser, cli, demo, tmp_path):
-    for source in (demo / "strains.json", demo / "reads" / "demux.json"):
+    for source in (demo / "strains.json", demo / "reads/demux.json", demo / "comparison/comparison.json"):
         text = source.read_text().replace("patient1", HOSTILE).replace("patient2", "<b>2</b>")
         (tmp_path / source.name).write_text(text.replace("alpha", HOSTILE))
     cli("report", tmp_path)
     with opened(browser, tmp_path, DEMUX_CHARTS | {"composition", "error_profile"}) as page:
         assert page.title() != "run"
+        assert HOSTILE in page.locator(".tree th").all_inner_texts()
         assert HOSTILE in page.locator("#composition .legendtext").all_text_contents()
-        assert {"<b>2</b>", HOSTILE[:23] + "…"} < set(page.locator("#reads_per_sample .xtick").all_text_contents())
+        assert {"<b>2</b>", f"{HOSTILE[:11]}…{HOSTILE[-12:]}"} < set(
+            page.locator("#reads_per_sample .xtick").all_text_contents()
+        )
+
+
+RUN_CHARTS = DEMUX_CHARTS | {"composition", "error_profile"}
+LONG_SAMPLE, LONG_GENOME = "2024-03-12_ICU_outbreak_rectal_swab_P0", "GCF_000005845.2_ASM584v2_genomic_"
+
+
+@pytest.fixture(scope="module")
+def long_names(demo, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("long_names")
+    for source in (demo / "strains.json", demo / "reads/demux.json", demo / "comparison/comparison.json"):
+        text = re.sub("alpha|beta|gamma", LONG_GENOME + r"\g<0>", source.read_text().replace("patient", LONG_SAMPLE))
+        (folder / source.name).write_text(text)
+    readwhence.write_report(folder)
+    return folder
+
+
+def beyond(page, selector, width):
+    return [
+        box
+        for part in page.locator(selector).all()
+        if (box := part.bounding_box()) and box["x"] + box["width"] > width + 1
+    ]
+
+
+def test_long_names_stay_distinct_and_leave_room_for_the_evidence(browser, long_names):
+    with opened(browser, long_names, RUN_CHARTS) as page:
+        assert len(set(page.locator("#composition .xtick").all_text_contents())) == 7
+        assert not beyond(page, "#findings .evidence", 1280)
+        assert "that it is leak" in page.inner_text("#findings tr.carryover")
+        assert "Expected from other samples" not in page.inner_text("#samples")
+
+
+def test_a_phone_keeps_the_first_column_and_scrolls_past_charts(browser, long_names):
+    with opened(browser, long_names, RUN_CHARTS, width=390) as page:
+        before = page.locator("#findings tbody th").first.bounding_box()["x"]
+        assert page.eval_on_selector(".scroll:has(#findings)", "box => (box.scrollLeft = 300, box.scrollLeft)") == 300
+        assert page.locator("#findings tbody th").first.bounding_box()["x"] == before
+        assert page.evaluate("composition.layout.dragmode") is False
+
+
+def test_everything_fits_on_a_printed_page(browser, long_names):
+    printable = 703  # pixels of A4, less the margins
+    with opened(browser, long_names, RUN_CHARTS) as page:
+        page.pdf(path=long_names / "report.pdf", format="A4", prefer_css_page_size=False)
+        page.emulate_media(media="print")
+        page.set_viewport_size({"width": printable, "height": 1000})
+        page.evaluate("dispatchEvent(new Event('beforeprint'))")
+        assert not beyond(page, "table, .chart .main-svg, svg.matrix", printable)
+        assert page.locator("#signature").is_visible()
+
+
+def with_strains(folder, held):
+    """A report of samples with these strains, in equal shares."""
+    strains = stored(2)
+    finding, verdict = strains["findings"][0], strains["samples"][0]
+    strains["samples"] = [verdict | {"sample": sample} for sample in held]
+    strains["findings"] = [
+        finding
+        | {
+            "sample": sample,
+            "strain": name,
+            "runner_up": "ST1",
+            "abundance": 1 / len(names),
+            "depth": 3.0 * len(sample) + int(sample[1:]),
+        }
+        for sample, names in held.items()
+        for name in names
+    ]
+    (folder / "strains.json").write_text(json.dumps(strains))
+    readwhence.write_report(folder)
+    return folder
+
+
+def test_filters_find_whole_names_and_columns_sort(browser, tmp_path):
+    with_strains(tmp_path, {f"s{number}": [f"ST{number % 12}"] for number in range(24)})
+    with opened(browser, tmp_path, {"composition", "error_profile"}) as page:
+        shown = page.locator("#findings tbody:not([hidden]) th")
+        page.click("#findings th:text('Depth')", click_count=2)
+        assert shown.all_inner_texts() == [f"s{number}" for number in range(23, -1, -1)]
+        page.fill("[data-table=findings]", "st1")
+        assert shown.all_inner_texts() == ["s13", "s1"]
+        page.emulate_media(media="print")
+        assert "2 of 24 samples are shown" in page.inner_text("section:has(#findings)")
+
+
+def test_a_mixture_of_uncoloured_strains_does_not_look_pure(tmp_path):
+    with_strains(tmp_path, {f"s{number}": [f"ST{number}"] for number in range(9)} | {"s9": ["rare", "rarer"]})
+    traces = composition(json.loads((tmp_path / "strains.json").read_text()))["data"]
+    assert len({trace["marker"]["color"] for trace in traces if "s9" in trace["x"]}) == 2
+
+
+def test_a_comparison_of_many_samples_has_its_own_report(browser, demo, tmp_path):
+    for copy in range(5):
+        shutil.copytree(demo, tmp_path / f"run{copy}", ignore=shutil.ignore_patterns("reads", "input", "comparison"))
+        for path in (tmp_path / f"run{copy}/profiles").iterdir():
+            write_profile(path, read_profile(path)._replace(database_checksum=f"0000000{copy}"))
+    readwhence.compare_samples(sorted(tmp_path.iterdir()), tmp_path / "all")
+    with opened(browser, tmp_path / "all", set()) as page:
+        assert page.inner_text("h1") == "25 of 35 samples are in 3 clusters"
+        assert page.locator("#sources .status").first.inner_text() == "mixed"
+        assert page.locator("svg.matrix path").count() > 1
+        assert all(text in page.inner_text(".method") for text in (readwhence.__version__, "00000004", "10 SNPs"))
 
 
 def demultiplexed(folder, samples, reads, **design):
@@ -126,17 +236,23 @@ def test_a_pool_of_one(browser, tmp_path):
         assert page.inner_text("#all-clear") == "Nothing needs attention."
 
 
+def test_a_misread_index_is_not_blamed_on_a_library(tmp_path):
+    folder = demultiplexed(tmp_path, 4, 3000, index_error=0.11)
+    rare = [row["cause"] for row in json.loads((folder / "demux.json").read_text())["unlisted"] if row["reads"] == 1]
+    assert rare and not any("unlisted library" in cause for cause in rare)
+
+
 def test_no_reads(cli, demo, tmp_path):
     (empty := tmp_path / "empty.fastq").touch()
     pool = ("--sheet", demo / "input" / "sheet.csv", "--r1", empty, "--i1", empty, "--i2", empty)
     cli("run", *pool, "--db", demo / "input" / "genomes", "-o", tmp_path / "out")
     page = (tmp_path / "out" / "report.html").read_text()
-    assert "The input holds no reads." in page and "Strains found in 0 of 5 samples" in page
+    assert "The input holds no reads." in page and "Strains found in 0 of 7 samples" in page
 
 
 def test_rebuilding_needs_only_the_summaries(demo, tmp_path):
-    (tmp_path / "reads").mkdir()
-    for name in ("strains.json", "reads/demux.json"):
+    for name in ("strains.json", "reads/demux.json", "comparison/comparison.json"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
         shutil.copy(demo / name, tmp_path / name)
     script = "import sys, readwhence; readwhence.write_report(sys.argv[1]); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True, check=True).stdout
@@ -147,7 +263,7 @@ def test_rebuilding_needs_only_the_summaries(demo, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (None, "no demux.json or strains.json"),
+        (None, "no demux.json, strains.json or"),
         ("{", "damaged"),
         ("[]", "damaged"),
         ('{"schema_version": 1}', "damaged"),

@@ -50,7 +50,7 @@ def content(folder):
             files[name] = gzip.decompress(path.read_bytes())
         elif path.suffix == ".json":
             files[name] = json.loads(path.read_text()) | {"command": None}
-        elif path.suffix in (".tsv", ".csv", ".xml"):
+        elif path.suffix in (".tsv", ".csv", ".xml", ".nwk"):
             files[name] = path.read_text().replace(str(folder), "")
     return files
 
@@ -80,6 +80,15 @@ def test_a_resumed_workflow_equals_run(cli, pool, tmp_path):
     assert [row["verdict"] for row in expected["strains.json"]["samples"]] == ["mixed", "contaminated", "none"]
     assert {path.name for path in jobs.iterdir()} == {path.name for path in whole.iterdir()}
     assert "already holds results" in cli(*command, code=1).err
+
+
+def test_samples_that_come_demultiplexed(cli, pool, tmp_path):
+    cli("demux", *pool[2:], "-o", tmp_path / "reads")
+    options = ["--db", pool[1], "--samples", tmp_path / "reads/fastq_samples.csv", "--blank", "water"]
+    cli("run", *options, "-o", tmp_path / "whole")
+    cli("workflow", *options, "-o", tmp_path / "jobs", *SIDE_BY_SIDE)
+    assert content(tmp_path / "jobs") == content(tmp_path / "whole")
+    assert "variants/pure.vcf.gz" in content(tmp_path / "jobs")
 
 
 def test_bam_parts_are_joined(cli, pool, tmp_path):

@@ -72,9 +72,7 @@ def _across(low: int, high: int, pool: ReadPool, flanks: Flanks, aligner: Contig
     ]
 
 
-def assemble(
-    batches: Sequence[Batch], flanks: Flanks, is_troubled: Flags, workers: Workers
-) -> list[Assembled]:
+def assemble(batches: Sequence[Batch], flanks: Flanks, is_troubled: Flags, workers: Workers) -> list[Assembled]:
     """`is_troubled` is by cell."""
     regions, is_in_region = _regions(is_troubled, flanks), np.zeros(len(is_troubled), bool)
     if not len(regions):

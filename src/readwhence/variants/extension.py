@@ -117,7 +117,7 @@ def _third_longest_overlap(reads: Ints) -> int:
 
 @inline
 def _last_difference(pool: ReadPool, reads: Ints, base: int) -> int:
-    """Of the reads with another base, the longest overlap that a mismatch ends in two of them; or 0 if there is none."""
+    """Of the reads with another base, the longest overlap that a mismatch ends in two of them, or else 0."""
     longest = count = 0
     for read in reads:
         is_cut = pool.bases[read[_PLACE] - read[_OVERLAP] - 1] < N
@@ -134,7 +134,9 @@ def _past_repeat(pool: ReadPool, reads: Ints, tally: Ints) -> int:
     difference = _last_difference(pool, reads, base)
     if difference:
         _tally(pool, reads, difference + 1, tally)
-        if _votes(tally, base) >= max(_FEWEST_AGREEING, _AGREEING_PER_ERROR * (_all_votes(tally) - _votes(tally, base))):
+        if _votes(tally, base) >= max(
+            _FEWEST_AGREEING, _AGREEING_PER_ERROR * (_all_votes(tally) - _votes(tally, base))
+        ):
             return base
     # Without a difference that the others share, only their absence among the longest overlaps speaks against them.
     _tally(pool, reads, 0, tally)
