@@ -71,7 +71,10 @@ def _bars(name: str, heights: dict[str, float], colour: str) -> Chart:
 
 def _sample_chart(traces: list[Chart], samples: list[str], y: Chart) -> Chart:
     gap = 0 if len(samples) > _MOST_LABELLED else 0.3
-    return _chart(traces, _sample_axis(samples), y, bargap=gap, showlegend=True, hovermode="x")
+    # Upright labels and a legend of several lines must not squeeze the bars.
+    labels = min(max(map(len, samples), default=0), _LONGEST_LABEL) if len(samples) <= _MOST_LABELLED else 0
+    height = 200 + 7 * labels + 20 * min(len(traces), len(_COLOURS))
+    return _chart(traces, _sample_axis(samples), y, height=height, bargap=gap, showlegend=True, hovermode="x")
 
 
 def composition(strains: Summary) -> Chart | None:

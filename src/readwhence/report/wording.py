@@ -170,7 +170,7 @@ def _cluster_notes(comparison: Summary, has_verdicts: bool) -> list[str]:
     if merges := some_of(f"{earlier} is now part of {cluster}" for cluster, earlier in comparison["merges"]):
         notes.append(f"Clusters have merged since the earlier comparison: {merges}.")
     for reason, note in {
-        "mixed": "No cluster can hold the mixed {}.",
+        "mixed": "The strains are too mixed to cluster {}.",
         "thin": "The reads are too few to cluster {}.",
     }.items():
         if samples := some_of(row["sample"] for row in memberships(comparison) if row["left_out"] == reason):
@@ -226,5 +226,5 @@ def evidence(finding: Summary) -> str:
         reads, sites = counted(finding["separating_reads"], "read"), counted(finding["separating_sites"], "site")
         parts.append(f"told from {finding['runner_up']} by {reads} at {sites}")
     if leaked := round(finding["expected_carryover_reads"] or 0):
-        parts.append(f"{leaked:,} reads of this strain expected from leak")
+        parts.append(f"{counted(leaked, 'read')} of this strain expected from leak")
     return "; ".join(parts) + "."
