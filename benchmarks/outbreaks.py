@@ -18,7 +18,7 @@ from readwhence.compare.isolates import Loader
 from readwhence.engine.workers import Workers
 from readwhence.strains.recombination import WINDOW
 from readwhence.variants.genotype import VARIANT, packed
-from readwhence.variants.profile_file import SampleProfile, read_profile, write_profile
+from readwhence.variants.profile_file import read_profile, write_profile
 
 # The outbreak's ancestor, and the reference.
 SCORED = ["Sa_RF122,Sa_JKD6008", "Vc_O395,Vc_N16961", "Ec_BL21,MG1655"]
@@ -147,7 +147,8 @@ def write_profiles(bench, folder):
     for name in ("Sa_COL", "Sa_TW20", "Sa_JKD6008", "Sa_MSSA476", "Sa_RF122")[:REFERENCES]:
         called = bench.scratch() / "called"
         readwhence.call_strains(panel.whole(name).path, *reads, output=called, sample="sample")
-        _, (genotype,), checksum = read_profile(called / "profiles/sample.profile")
+        profile = read_profile(called / "profiles/sample.profile")
+        (genotype,) = profile.genotypes
         for copy in range(bench.count(PROFILES) // REFERENCES):
             added = np.zeros(random.choice([3, 30, 1000]), VARIANT)
             added["position"] = random.choice(genotype.reference.length, len(added), replace=False)
@@ -157,7 +158,7 @@ def write_profiles(bench, folder):
             comparable = packed(genotype.unpacked(genotype.comparable) & is_kept[: genotype.reference.length])
             variants, inserted = np.concatenate([genotype.variants, added]), np.concatenate([genotype.inserted, bases])
             own = replace(genotype, variants=variants, inserted=inserted, comparable=comparable)
-            write_profile(folder / f"{name}-{copy}.profile", SampleProfile(f"{name}-{copy}", [own], checksum))
+            write_profile(folder / f"{name}-{copy}.profile", profile._replace(sample=f"{name}-{copy}", genotypes=[own]))
 
 
 def many_profiles(bench):

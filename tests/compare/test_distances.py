@@ -96,6 +96,51 @@ def test_mixed_samples_bridge_nothing(results):
     assert found == {"index": "C1", "three": "C1", "sixteen": "C2", "blend": "mixed", "mixed": "mixed"}
 
 
+@pytest.mark.parametrize(("platform", "depth"), [("illumina", 5), ("illumina", 12), ("ion", 7), ("long", 10)])
+@pytest.mark.parametrize("name", ["x", "y"])
+def test_a_strain_next_to_its_reference_keeps_its_few_snps(lab, platform, depth, name):
+    reference, strain = ("reference", genome_of(ANCESTOR)), genome_of(STRAINS["sixteen"])
+    folders = [lab.results("same", reference, (reference[1], 1), platform=None)]
+    folders.append(lab.results(name, reference, (strain, 1), platform=platform, depth=depth))
+    (pair,) = readwhence.compare_samples(folders).distances()
+    assert 8 <= pair.snps <= 16 <= pair.snps_high
+
+
+def test_amplicons_read_on_one_strand_keep_their_snps(lab):
+    sites = range(400, 9000, 700)
+    with (lab.folder / "amplicons.fastq").open("w") as file:
+        for start in range(0, 9750, 125):
+            file.write(
+                f"@a{start}\n{substituted(ANCESTOR[:10_000], sites)[start : start + 150]}\n+\n{'I' * 150}\n" * 100
+            )
+    db = lab.references(virus=genome_of(ANCESTOR[:10_000]))
+    readwhence.call_strains(db, lab.folder / "amplicons.fastq", output=lab.folder / "amplicons")
+    folders = [
+        lab.folder / "amplicons",
+        lab.results("same", ("virus", genome_of(ANCESTOR[:10_000])), (genome_of(ANCESTOR[:10_000]), 1)),
+    ]
+    assert [pair.snps for pair in readwhence.compare_samples(folders).distances()] == [len(sites)]
+
+
+@pytest.mark.parametrize(("name", "depth"), [("x", 4), ("y", 4), ("x", 6), ("y", 10)])
+def test_a_thin_mixture_bridges_nothing(results, lab, name, depth):
+    blend = lab.results(name, NEAR, *((genome_of(STRAINS[each]), 1) for each in ("index", "sixteen")), depth=depth)
+    found = clusters(readwhence.compare_samples([results["index"], results["sixteen"], blend]))
+    assert found["index"] != found["sixteen"]
+
+
+def test_a_name_follows_the_reads_and_not_the_label(results, lab):
+    first = [
+        results["sixteen"],
+        lab.results("barcode01", NEAR, (genome_of(ANCESTOR), 1)).rename(lab.folder / "january"),
+    ]
+    readwhence.compare_samples(first, lab.folder / "earlier")
+    again = lab.results("barcode01", FAR, (genome_of(ANCESTOR), 1))
+    assert clusters(readwhence.compare_samples([lab.folder / "earlier", again])) == {"barcode01": "C2"}
+    other = lab.results("sixteen", NEAR, (NEAR[1], 1), depth=20)
+    assert clusters(readwhence.compare_samples([lab.folder / "earlier", other])) == {"sixteen": "C3"}
+
+
 def test_names_persist_and_merges_are_listed(results, cli, tmp_path):
     def names(folder):
         return {row["sample"]: row["cluster"] for row in table(tmp_path / folder / "clusters.tsv")}
@@ -111,7 +156,7 @@ def test_names_persist_and_merges_are_listed(results, cli, tmp_path):
 
 @pytest.mark.parametrize(
     "text",
-    ["contig_1\t0\t15000\n", "My mask\n\nchrom,start,end\r\ncontig_1,0,15000,phage\r\n", "track x\ncontig_1 0 15000"],
+    ["contig_1\t0\t15000\n", "My mask\n\nchrom,start,end\r\ncontig_1,0,15000,phage\r\n", "track x\ncontig_1 0 1.5e+04"],
 )
 def test_a_mask_adds_to_what_is_left_out(results, tmp_path, text):
     (tmp_path / "mask.bed").write_text(text)
@@ -124,6 +169,7 @@ def test_a_mask_adds_to_what_is_left_out(results, tmp_path, text):
         ("chr1\t0\t10\n", "names no contig"),
         ("contig_1\t0\t10\ncontig_1\t9\t5\n", "line 2: this line is not an interval"),
         ("contig_1\t0\t9999999\n", "line 1: the interval ends at 9,999,999"),
+        ("contig_1\tn/a\t10\ncontig_1\t1\t5\n", "line 1: this line is not an interval"),
         ("", "holds no interval"),
     ],
 )

@@ -176,7 +176,8 @@ def test_demo_finds_its_truth_and_can_be_repeated(cli, tmp_path):
         printed = cli("demo", tmp_path / "demo").err
     assert "truth" in printed and re.search(r"patient2 +mixed +\d", printed)
     verdicts = [row["verdict"] for row in table(tmp_path / "demo/samples.tsv")]
-    assert verdicts == ["pure", "mixed", "pure", "mixed", "none"]
+    assert verdicts == ["pure", "mixed", "pure", "mixed", "pure", "pure", "none"]
+    assert re.search(r"C1 +3 +patient3, patient5, patient6", printed)
     found = {key: status for key, status in statuses(tmp_path / "demo").items() if status != "carryover"}
     present = [
         ("patient1", "alpha"),
@@ -185,7 +186,7 @@ def test_demo_finds_its_truth_and_can_be_repeated(cli, tmp_path):
         ("patient4", "alpha"),
         ("patient4", "beta"),
     ]
-    assert found == dict.fromkeys(present, "present") | {("patient3", "gamma"): "novel"}
+    assert found == dict.fromkeys(present, "present") | {(f"patient{case}", "gamma"): "novel" for case in "356"}
 
 
 def test_a_nul_in_a_table_of_samples(cli, lab):

@@ -12,6 +12,8 @@ MIXED, THIN = "mixed", "thin"  # why a sample is in no cluster
 
 _LEAST_MAIN_SHARE = 0.9
 _FEWEST_DISPUTED = 2
+_NEAREST_TRIED = 20  # neighbours, among which a mixture has one of its own strains
+_MOSTLY = 0.7  # of a sample's sequence; if so much is known, it is not thinness that hides most of some sites
 
 
 class Clustering(NamedTuple):
@@ -42,15 +44,27 @@ def _hidden_mixtures(members: Sequence[int], alignment: SnpAlignment, threshold:
     return [member for member in suspects if np.count_nonzero(is_segregating[alignment.disputed[member]]) >= least]
 
 
+def _hides_a_gap(member: int, snps: Ints, is_linked: Flags, threshold: int) -> bool:
+    """Whether it links two samples that are far apart only because it is unknown at most of the sites between them."""
+    neighbours = np.flatnonzero(is_linked)
+    nearest = neighbours[np.argsort(snps[member, neighbours], kind="stable")[:_NEAREST_TRIED]]
+    apart, through = snps[np.ix_(nearest, neighbours)], snps[member, nearest, None] + snps[member, neighbours]
+    return bool(((apart > max(threshold, _FEWEST_DISPUTED)) & (2 * through <= apart)).any())
+
+
 def find_clusters(distances: Ints, shares: Sequence[float], alignment: SnpAlignment, threshold: int) -> Clustering:
     is_near = distances["snps"] <= threshold
     is_linked = is_near & (distances["snps_high"] <= max(2 * threshold, 1))
     is_mixed, is_thin = np.array(shares) < _LEAST_MAIN_SHARE, ~is_linked.diagonal()
     for members in _components(is_linked, ~is_mixed & ~is_thin):
         is_mixed[_hidden_mixtures(members, alignment, threshold)] = True
-    components = _components(is_linked, ~is_mixed & ~is_thin)
-    # A sample cannot be said to stand alone, if only its own thinness keeps it from a neighbour.
     is_eligible, compared = ~is_mixed & ~is_thin, distances["bases_compared"].diagonal()
+    for member in np.flatnonzero(is_eligible).tolist():
+        if _hides_a_gap(member, distances["snps"], is_linked[member] & is_eligible, threshold):
+            is_mostly_known = compared[member] >= _MOSTLY * distances["bases_shared"][member, member]
+            (is_mixed if is_mostly_known else is_thin)[member] = True
+    components = _components(is_linked, is_eligible := ~is_mixed & ~is_thin)
+    # A sample cannot be said to stand alone, if only its own thinness keeps it from a neighbour.
     for alone in (members[0] for members in components if len(members) == 1):
         is_thin[alone] = (is_near[alone] & is_eligible & (compared > compared[alone])).any()
     left_out = {number: MIXED if is_mixed[number] else THIN for number in np.flatnonzero(is_mixed | is_thin).tolist()}

@@ -67,7 +67,8 @@ class Isolate:
 class Loaded(NamedTuple):
     path: Path
     sample: str
-    checksum: str  # of the file
+    checksum: int  # of the file
+    fingerprint: str
     database_checksum: str
     isolates: list[Isolate]
 
@@ -86,9 +87,9 @@ class Loader:
         self._references: dict[tuple[str, ...], Reference] = {}
 
     def load(self, path: Path) -> Loaded:
-        sample, genotypes, of_database = read_profile(path)
+        sample, genotypes, of_database, reads, bases = read_profile(path)
         isolates = [self._isolate(sample, genotype) for genotype in genotypes]
-        return Loaded(path, sample, f"{crc32(path.read_bytes()):08x}", of_database, isolates)
+        return Loaded(path, sample, crc32(path.read_bytes()), f"{sample}:{reads}:{bases}", of_database, isolates)
 
     def _isolate(self, sample: str, genotype: Genotype) -> Isolate:
         positions, bases = genotype.snps(PASS)

@@ -1,5 +1,6 @@
 """The stretches that a user leaves out of a comparison, from a BED file."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from readwhence.formats.staging import PathName
 from readwhence.formats.tables import Row, read_rows
 from readwhence.index.genome import Genome
 
-_REMEDY = "A BED line is a contig as it is named in the VCF, a start counted from 0, and an end."
+_REMEDY = "A BED line is a contig as it is named in the VCF, a start counted from 0, and an end, in plain digits."
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,9 @@ class Mask:
         return np.concatenate(found)
 
 
-def _is_interval(row: Row) -> bool:
-    return row.cell(1).isdecimal() and row.cell(2).isdecimal()
+def _position(cell: str) -> int | None:
+    """R writes 100000 as 1e+05."""
+    return round(float(cell)) if re.fullmatch(r"\d{1,12}|\d(\.\d+)?[eE]\+0?\d", cell, re.ASCII) else None
 
 
 def _is_remark(row: Row) -> bool:
@@ -50,9 +52,10 @@ def read_mask(path: PathName) -> Mask:
     for row in read_rows(path):
         if _is_remark(row):
             continue
-        if _is_interval(row) and int(row.cells[1]) <= int(row.cells[2]):
-            intervals[row.cells[0]].append((int(row.cells[1]), int(row.cells[2]), row.line))
-        elif intervals or any(character.isdigit() for character in row.cell(1)):
+        start, end = _position(row.cell(1)), _position(row.cell(2))
+        if start is not None and end is not None and start <= end:
+            intervals[row.cells[0]].append((start, end, row.line))
+        elif intervals or row.cell(1)[:1].isdigit() or row.cell(2)[:1].isdigit():
             raise InputError("this line is not an interval", _REMEDY, file=path, line=row.line)
     if not intervals:
         raise InputError("the mask holds no interval", _REMEDY, file=path)

@@ -54,7 +54,7 @@ class Source:
     """A profile that was compared."""
 
     sample: str
-    checksum: str
+    fingerprint: str  # the same whenever those reads are called under that name
     database_checksum: str
     verdict: str | None  # if its folder of results has one
 
@@ -117,8 +117,20 @@ def _matrix(species: SpeciesComparison) -> list[list[int | None]]:
     return list(np.ma.array(pairs["snps"], mask=pairs["bases_compared"] == 0).tolist())
 
 
+def _without_blanks(samples: Sequence[str]) -> list[str]:
+    """A FASTA name ends at a blank. The names stay distinct."""
+    taken, names = set(samples), []
+    for sample in samples:
+        name = "_".join(sample.split())
+        while name != sample and name in taken:
+            name += "_"
+        taken.add(name)
+        names.append(name)
+    return names
+
+
 def _write_species(species: SpeciesComparison, folder: Path, stem: str) -> None:
-    names = ["_".join(isolate.sample.split()) for isolate in species.isolates]  # a FASTA name ends at a blank
+    names = _without_blanks([isolate.sample for isolate in species.isolates])
     ordered = [species.isolates[number].sample for number in species.order]
     rows = ([name, *row] for name, row in zip(ordered, _matrix(species), strict=True))
     write_table(folder / f"{stem}.matrix.tsv", ["sample", *ordered], rows)

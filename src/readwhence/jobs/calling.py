@@ -155,7 +155,9 @@ class Caller:
                 fitted = self._fitting.fit(mapped.profile, mapped.chosen, mapped.reads)
             if results:
                 genotypes = self._genotypes(mapped, fitted, file_sets, workers, task)
-                write_sample_files(results, SampleProfile(sample.name, genotypes, self.database.checksum))
+                write_sample_files(
+                    results, SampleProfile(sample.name, genotypes, self.database.checksum, mapped.reads, mapped.bases)
+                )
             if details and mapped.reads:
                 self._write_details(details, Details(self.database, fitted, mapped.layouts), file_sets, workers, task)
         warnings = {text: [known_as.get(file, file) for file in files] for text, files in mapped.warnings.items()}

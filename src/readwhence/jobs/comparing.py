@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -28,7 +28,14 @@ from readwhence.formats.staging import PathName, staged_folder
 from readwhence.formats.versioned import versioned_json
 from readwhence.report.multiqc import write_comparison_sections
 from readwhence.report.page import REPORT_NAME, write_report
-from readwhence.report.summaries import COMPARISON_FOLDER, QC_FOLDER, read_summary, strains_summary, verdicts
+from readwhence.report.summaries import (
+    COMPARISON_FOLDER,
+    QC_FOLDER,
+    memberships,
+    read_summary,
+    strains_summary,
+    verdicts,
+)
 from readwhence.variants.files import PROFILES_FOLDER
 from readwhence.variants.profile_file import SUFFIX
 
@@ -86,29 +93,38 @@ def _verdicts(folders: Iterable[Path]) -> dict[tuple[Path, str], str]:
 
 def _load(paths: Sequence[Path], mask: Mask | None, workers: Workers) -> tuple[list[Source], list[Isolate]]:
     """A profile that is given twice counts once."""
-    distinct: dict[tuple[str, str], Loaded] = {}
+    distinct: dict[tuple[str, int], Loaded] = {}
     for loaded in workers.map(Loader(mask).load, paths):
         distinct.setdefault((loaded.sample, loaded.checksum), loaded)
     profiles, sources, isolates = list(distinct.values()), [], []
     judged = _verdicts(_folder_of(profile.path) for profile in profiles)
     for name, profile in zip(_distinct_names(profiles), profiles, strict=True):
         verdict = judged.get((_folder_of(profile.path), profile.sample))
-        sources.append(Source(name, profile.checksum, profile.database_checksum, verdict))
+        sources.append(Source(name, profile.fingerprint, profile.database_checksum, verdict))
         isolates += [replace(isolate, sample=name) for isolate in profile.isolates]
     return sources, isolates
 
 
 def _earlier_names(path: Path | None, sources: Sequence[Source], isolates: Sequence[Isolate]) -> Earlier:
-    """A sample is known again by its profile or, if it was called anew, by its name."""
+    """A sample is known again by its name and the amount of its reads, since labs reuse names such as barcode01."""
     if path is None:
         return Earlier({}, 0)
     with versioned_json(path, "comparison", "schema_version", SCHEMA_VERSION) as earlier:
-        by_checksum = {source.checksum: source.sample for source in sources}
-        present = {each["sample"]: by_checksum.get(each["checksum"], each["sample"]) for each in earlier["sources"]}
-        rows = (row for species in earlier["species"] for row in species["samples"] if row["cluster"])
-        named = {(present[row["sample"]], row["reference"]): row["cluster"] for row in rows}
-        keys = ((isolate, (isolate.sample, isolate.reference.genome.name)) for isolate in isolates)
-        clusters: dict[Hashable, str] = {isolate: named[key] for isolate, key in keys if key in named}
+        fingerprints = {source["sample"]: source["fingerprint"] for source in earlier["sources"]}
+        named: dict[str, dict[str, str | None]] = defaultdict(dict)  # by fingerprint and reference
+        for row in memberships(earlier):
+            named[fingerprints[row["sample"]]][row["reference"]] = row["cluster"]
+        fingerprints, species = (
+            {each.sample: each.fingerprint for each in sources},
+            Counter(each.sample for each in isolates),
+        )
+        clusters: dict[Hashable, str] = {}
+        for isolate in isolates:
+            own = named[fingerprints[isolate.sample]]
+            # A sample of one species is known again even if a new database gives it another reference.
+            only = next(iter(own.values())) if len(own) == species[isolate.sample] == 1 else None
+            if cluster := own.get(isolate.reference.genome.name, only):
+                clusters[isolate] = cluster
         return Earlier(clusters, earlier["names_used"])
 
 

@@ -28,18 +28,23 @@ from readwhence.variants.genotype import (
     packed,
 )
 from readwhence.variants.haplotype import is_near
-from readwhence.variants.posteriors import HAS, LACKS, MEANINGS, MIXED, ONE_STRAND, posteriors
+from readwhence.variants.posteriors import HAS, LACKS, MEANINGS, MIXED, ONE_STRAND, Kind, posteriors
 from readwhence.variants.realignment import ALTERNATIVE, FLANK, OTHER, READS, conflict
 
 # By sort of cell: how often a call that the reads leave in no doubt is not one that aligning whole genomes gives.
 _MISPLACED = np.where(np.equal(SORTS, SOUND), 3e-5, 3e-3)
-_SURE = 0.999  # of a base, for it to be known
+_SURE = 0.999  # that a base is not the other allele, for it to be known
+_OUTVOTED = 0.99  # the chance of a conflicting candidate, at which that one alone decides what is known
 _FALSE_BASES = 0.02  # that a genome may be expected to have among its known ones
 _LEAST_READS = 2, 3  # however good they are, since fewer may be misplaced: for the reference's base, and for another
 _ASSEMBLY_COPIES = 4  # reads that a base of an assembly stands for
 _UNSEEN_LEAK = 0.005  # of a sample's reads, that may be another strain's without the fit showing it
 _SLIPPERY = 4  # bases along which an indel can slide, for it to be of a kind of its own
 _SITES_PER_POSITION = 3.0, 2.0, 0.05  # SNPs, other indels, and those in homopolymers and short repeats
+_PRIOR_VARIANTS, _PRIOR_IN_TROUBLE = (
+    (100, 5, 5),
+    0.1,
+)  # of those kinds, and the share of that elsewhere than in sound cells
 _INDEL_FLANKS = 3, 10  # beside one that passes and stands alone, and any other: SNPs there may be its misreading
 
 
@@ -63,8 +68,11 @@ def _chances(evidence: Evidence, strain: MainStrain, copies: int) -> tuple[Float
     chances, rivals = np.zeros((len(table), len(MEANINGS))), np.zeros(len(table))
     for sort in SORTS:
         for kind, sites in enumerate(_SITES_PER_POSITION):
+            prior = _PRIOR_VARIANTS[kind] * (1 if sort in (SOUND, ASSEMBLED) else _PRIOR_IN_TROUBLE)
             if len(own := np.flatnonzero((kinds == kind) & (sorts == sort))):
-                chances[own] = posteriors(evidence.support[own], positions[sort] * sites, shares, kind > 0, copies)
+                chances[own] = posteriors(
+                    evidence.support[own], Kind(kind > 0, positions[sort] * sites, prior), shares, copies
+                )
     _find_best_rivals(table, chances[:, HAS].copy(), rivals)
     chances[:, MIXED] += chances[:, HAS] * rivals
     chances[:, HAS] *= 1 - rivals
@@ -136,15 +144,17 @@ def call_variants(
     is_repeated_snp = is_snp(table) & (evidence.support[:, :, ALTERNATIVE, READS].sum(axis=1) > 1)
     is_listed = is_passed | ((chances[:, LACKS] < np.where(is_repeated_snp, _SURE, 0.5)) & (rivals < 0.5))
 
-    for_reference, for_variant, sensitivity = _needed_depths(evidence.depths, strain, int(is_passed.sum()), copies)
+    for_reference, for_variant, share_deep = _needed_depths(evidence.depths, strain, int(is_passed.sum()), copies)
     is_known = (evidence.depths >= for_reference) & known_positions(genome)[: genome.length] & by_position(~is_thin)
-    certainty = np.where(
-        is_passed, chances[:, HAS] * (evidence.depths[table["position"]] >= for_variant), chances[:, LACKS]
-    )
-    doubtful = table[(rivals < _SURE) & (certainty < _SURE)]
+    is_deep, is_steady = evidence.depths[table["position"]] >= for_variant, is_single_copy & ~evidence.is_unsteady
+    is_sure = is_passed & is_deep & (chances[:, LACKS] < 1 - _SURE)
+    # Doubt takes out the sites of SNPs, and seldom any other. Distances must know how many SNPs it has cost.
+    is_expected = is_snp(table) & is_deep & is_known[table["position"]] & is_steady[table["position"] // CELL]
+    sensitivity = share_deep * (chances[is_expected & is_sure, HAS].sum() + 1) / (chances[is_expected, HAS].sum() + 1)
+    doubtful = table[~is_sure & (chances[:, LACKS] < _SURE) & (rivals < _OUTVOTED)]
     clear(is_known, doubtful["position"] - (doubtful["deleted"] == 0), doubtful["end"])
 
-    is_comparable = is_known & by_position(is_single_copy & ~evidence.is_unsteady)
+    is_comparable = is_known & by_position(is_steady)
     is_indel = is_listed & ~is_snp(table)
     is_alone = ~is_near(table[is_indel], table[is_listed & is_snp(table)], FLANK)
     flanks = np.where(is_passed[is_indel] & is_alone, *_INDEL_FLANKS)
@@ -154,4 +164,4 @@ def call_variants(
         table[is_listed], evidence.support[is_listed], wrong[is_listed], filters[is_listed], sampled.depths
     )
     masks = is_known, is_comparable, by_position(coverage.is_present, PAGE)
-    return Genotype(genome, strain.share, sensitivity, *records, *map(packed, masks))
+    return Genotype(genome, strain.share, float(sensitivity), *records, *map(packed, masks))

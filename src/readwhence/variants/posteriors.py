@@ -33,6 +33,18 @@ class _State(NamedTuple):
     meaning: int
 
 
+_FIXED = _State(1.0, 1.0, HAS)
+
+
+class Kind(NamedTuple):
+    """Candidates whose states are fitted together."""
+
+    is_indel: bool
+    plain_sites: float  # of the same kind, that have no candidate
+    # Beyond those that the reads show. A strain with hardly any could not otherwise tell its own from artefacts.
+    prior_variants: float
+
+
 def _components(main_share: float, other_shares: Sequence[float], is_indel: bool) -> list[list[_State]]:
     """Sets of states that are equally common. The first is a position with nothing but the reference's allele."""
     recurrent = _RECURRENT_INDEL if is_indel else _RECURRENT_SNP
@@ -66,14 +78,9 @@ def _log_likelihoods(support: Ints, frequencies: Iterable[float]) -> dict[float,
     return {frequency: at(frequency) for frequency in frequencies}
 
 
-def posteriors(
-    support: Ints, plain_sites: float, shares: tuple[float, Sequence[float]], is_indel: bool, copies: int
-) -> Floats:
-    """[candidate, meaning], for candidates of one kind, beside so many sites of that kind that have no candidate.
-
-    `shares` are the main strain's and the others'. Each read counts as so many `copies`.
-    """
-    components = _components(*shares, is_indel)
+def posteriors(support: Ints, kind: Kind, shares: tuple[float, Sequence[float]], copies: int) -> Floats:
+    """[candidate, meaning]. `shares` are the main strain's and the others'. Each read counts as so many `copies`."""
+    components = _components(*shares, kind.is_indel)
     states = [state for component in components for state in component]
     by_frequency = _log_likelihoods(support, {each for state in states for each in (state.forward, state.reverse)})
     logs = np.column_stack([by_frequency[state.forward][0] + by_frequency[state.reverse][1] for state in states])
@@ -82,8 +89,8 @@ def posteriors(
     membership = np.repeat(np.eye(len(sizes)) / sizes, sizes, axis=0)  # [state, component]
 
     fitted = likelihoods[:: len(support) // _MOST_FITTED + 1] @ membership
-    plain = np.eye(len(sizes))[0]
-    counts = np.append(np.full(len(fitted), len(support) / len(fitted)), plain_sites + 1)
-    weights = fit_weights(np.vstack([fitted, plain]), counts, np.zeros(len(sizes)), plain + _FIRST_GUESS).weights
+    plain, fixed = np.eye(len(sizes))[[0, [component[0] for component in components].index(_FIXED)]]
+    counts = np.append(np.full(len(fitted), len(support) / len(fitted)), [kind.plain_sites + 1, kind.prior_variants])
+    weights = fit_weights(np.vstack([fitted, plain, fixed]), counts, np.zeros(len(sizes)), plain + _FIRST_GUESS).weights
     by_meaning = likelihoods * (membership @ weights) @ np.eye(len(MEANINGS))[[state.meaning for state in states]]
     return np.asarray(by_meaning / by_meaning.sum(axis=1, keepdims=True))

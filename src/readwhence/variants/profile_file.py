@@ -30,6 +30,8 @@ class SampleProfile(NamedTuple):
     sample: str
     genotypes: Sequence[Genotype]
     database_checksum: str
+    reads: int
+    bases: int
 
 
 def write_profile(path: Path, profile: SampleProfile) -> None:
@@ -44,7 +46,12 @@ def write_profile(path: Path, profile: SampleProfile) -> None:
         for genotype in profile.genotypes
     ]
     header = {"format": FORMAT, "version": VERSION, "program_version": __version__, "sample": profile.sample}
-    header |= {"database_checksum": profile.database_checksum, "species": species}
+    header |= {
+        "database_checksum": profile.database_checksum,
+        "reads": profile.reads,
+        "bases": profile.bases,
+        "species": species,
+    }
     with ZipFile(path, "w") as archive:  # ZipInfo has a fixed date, so equal profiles are equal files
         archive.writestr(ZipInfo(_HEADER), json.dumps(header), ZIP_DEFLATED)
         for number, genotype in enumerate(profile.genotypes):
@@ -81,4 +88,4 @@ def read_profile(path: Path) -> SampleProfile:
             )
             reference = Genome(species["reference"], species["contig_names"], species["contig_lengths"], **of_reference)
             genotypes.append(Genotype(reference, species["share"], species["sensitivity"], **of_genotype))
-        return SampleProfile(header["sample"], genotypes, header["database_checksum"])
+        return SampleProfile(header["sample"], genotypes, header["database_checksum"], header["reads"], header["bases"])
