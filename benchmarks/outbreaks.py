@@ -15,17 +15,19 @@ import readwhence
 from readwhence.compare.distances import PairWindows, count_windows
 from readwhence.compare.frames import Frame
 from readwhence.compare.isolates import Loader
+from readwhence.engine.dna import COMPLEMENT
 from readwhence.engine.workers import Workers
 from readwhence.strains.recombination import WINDOW
 from readwhence.variants.genotype import VARIANT, packed
 from readwhence.variants.profile_file import read_profile, write_profile
 
 # The outbreak's ancestor, and the reference.
-SCORED = ["Sa_RF122,Sa_JKD6008", "Vc_O395,Vc_N16961", "Ec_BL21,MG1655"]
+SCORED = ["Sa_MSSA476,Sa_N315", "Vc_O395,Vc_N16961", "Ec_BL21,MG1655"]
 OUTBREAK_MEMBER, OUTBREAK_RADIUS = "SRR1553739", 100  # of the real tree, which holds another lineage too
 SPORADIC_SNPS = 300  # of one more isolate, so that there are SNPs enough to count how many are found
 ILLUMINA_DEPTHS = (30, 10)
 OTHERS = ("ion", "pbsim99", "assembly")
+FLANK, LEAST_IDENTITY = 30, 0.85  # by which a SNP is known where the genomes do not align
 PROFILES, REFERENCES, MOST_SECONDS, MOST_MEGABYTES = 1000, 5, 60, 4000
 
 
@@ -76,6 +78,16 @@ def counted_sites(profiles):
     return framed.sites[(one != other) & (np.maximum(one, other) < 4) & ~windows.is_clustered[framed.sites // WINDOW]]
 
 
+def is_planted(site, reference, ancestor, truth, planted):
+    """Reads also reach sequence that has moved, which aligning genomes leaves out. There the flanks must match."""
+    if truth.in_sample[site] >= 0:
+        return truth.in_sample[site] in planted
+    around = np.arange(-FLANK, FLANK + 1)
+    flanks, own = ancestor.take(planted[:, None] + around, mode="clip"), reference.take(site + around, mode="clip")
+    identities = ((flanks == each).mean(axis=1).max(initial=0) for each in (own, COMPLEMENT[own[::-1]]))
+    return max(identities) >= LEAST_IDENTITY
+
+
 def ska_bases(bench, ancestor, reads):
     """At each position of the ancestor, which spares SKA any loss by the reference."""
 
@@ -91,7 +103,11 @@ def ska_bases(bench, ancestor, reads):
 
 def score_outbreak(bench, ancestor, reference, samples):
     folder, tally = bench.scratch(f"outbreak-{ancestor.name}"), Counter()
-    in_ancestor = aligned_truth(ancestor.path, reference.path).in_sample
+    truth, genomes = (
+        aligned_truth(ancestor.path, reference.path),
+        [letters_of(reference.path), letters_of(ancestor.path)],
+    )
+    in_ancestor = truth.in_sample
     database, has_ska = readwhence.open_database(prepared(bench, reference) / "reference.db"), bench.present("ska")
     for name, (_, reads) in samples.items():
         readwhence.call_strains(database, *reads, output=folder / name, sample=name, threads=bench.threads)
@@ -101,11 +117,11 @@ def score_outbreak(bench, ancestor, reference, samples):
         true = np.flatnonzero(np.not_equal(*(letters_of(samples[name][0].path) for name in names)))
         sites = counted_sites([folder / name / f"profiles/{name}.profile" for name in names])
         assert len(sites) == pair.snps
-        false = int(np.count_nonzero(~np.isin(in_ancestor[sites], true)))
+        false = [site for site in sites.tolist() if not is_planted(site, *genomes, truth, true)]
         tally.update(pairs=1, clean=not false, held=pair.snps_low <= len(true) <= pair.snps_high)
-        tally["most false"] = max(tally["most false"], false)
+        tally["most false"] = max(tally["most false"], len(false))
         if false:
-            print(f"{ancestor.name} {names}: false at {sites[~np.isin(in_ancestor[sites], true)]}")
+            print(f"{ancestor.name} {names}: false at {false}")
     for depth in ILLUMINA_DEPTHS:
         for names in combinations([name for name in samples if name.startswith(f"illumina{depth}-")], 2):
             true = np.flatnonzero(np.not_equal(*(letters_of(samples[name][0].path) for name in names)))
@@ -176,5 +192,5 @@ if __name__ == "__main__":
     main(
         __doc__,
         {"outbreaks": outbreaks, "many": many_profiles},
-        ("--pairs", {"nargs": "+", "default": SCORED, "help": "of panel genomes; we tuned on Sa_N315,Sa_COL"}),
+        ("--pairs", {"nargs": "+", "default": SCORED, "help": "of panel genomes; we tuned on Sa_RF122,Sa_JKD6008"}),
     )

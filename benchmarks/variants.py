@@ -4,12 +4,18 @@ from collections import Counter
 
 from harness import main, show, verdict
 from panel.genomes import Panel
-from variant_calls.callers import CONSENSUS, LONG, OURS, PEERS, prepared, reads_of, run_ours, run_peer, vcf_of
+from variant_calls.callers import CONSENSUS, LONG, MEDAKA, OURS, PEERS, prepared, reads_of, run_ours, run_peer, vcf_of
 from variant_calls.truth import aligned_truth, errors, passing_variants
 
 # The genome that is sequenced, and the reference.
-SCORED = ["Sa_TW20,Sa_JKD6008", "Lm_J1-108,Lm_CFSAN023463", "Vc_O395,Vc_N16961", "Kp_NTUH,Kp_HS11286", "SE15,MG1655"]
-TUNING = ["Sa_N315,Sa_COL", "Ec_ATCC11775,Ec_BL21"]
+SCORED = [
+    "Sa_MSSA476,Sa_NCTC8325",
+    "Lm_J1-108,Lm_CFSAN023463",
+    "Vc_O395,Vc_N16961",
+    "Kp_NTUH,Kp_HS11286",
+    "SE15,MG1655",
+]
+TUNING = ["Sa_N315,Sa_COL", "Ec_ATCC11775,Ec_BL21", "Sa_TW20,Sa_JKD6008", "Sa_RF122,Sa_JKD6008"]
 READS = {"illumina": ("art", 30), "thin": ("art", 10), "ion": ("ion", 30), "long": ("pbsim95", 30)}
 QUALITY_BINS = (20, 30, 40, 100)
 SPEED_GOALS = dict(zip(PEERS, (10, 4), strict=True))
@@ -52,7 +58,7 @@ def accuracy(bench, platform, depth):
         truth, reads = aligned_truth(sample.path, reference.path), reads_of(bench, sample, platform, depth)
         calls = {
             tool: passing_variants(vcf_of(bench, tool, reference, reads, platform), truth.reference)
-            for tool in [OURS, *peers]
+            for tool in [OURS, *peers, *(bench.present(MEDAKA) if platform in LONG else [])]
         }
         counts = {tool: counted(truth, each) for tool, each in calls.items()}
         tally_qualities(truth, calls[OURS], qualities)
@@ -94,5 +100,5 @@ if __name__ == "__main__":
     main(
         __doc__,
         {**{name: lambda bench, each=each: accuracy(bench, *each) for name, each in READS.items()}, "speed": speed},
-        ("--pairs", {"nargs": "+", "default": SCORED, "help": f"of panel genomes; we tuned on {' and '.join(TUNING)}"}),
+        ("--pairs", {"nargs": "+", "default": SCORED, "help": f"of panel genomes; we tuned on {' '.join(TUNING)}"}),
     )

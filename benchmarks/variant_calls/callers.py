@@ -43,6 +43,15 @@ def _bcftools(bench, reads, platform):
     ]
 
 
+def _medaka(bench, reads, platform):
+    """Its models were trained on real Nanopore reads, so it is only reported beside the others."""
+    return [
+        f"{MEDAKA} -i {reads} -r ../reference.fasta -o medaka -t {bench.threads} -m {MEDAKA_MODEL}",
+        "bcftools view -Oz -o calls.vcf.gz medaka/medaka.annotated.vcf && rm -r medaka",
+    ]
+
+
+MEDAKA, MEDAKA_MODEL = "medaka_variant", "r1041_e82_400bps_hac_variant_v5.0.0"
 PEERS = {"BWA-MEM + freebayes": _freebayes, "minimap2 + bcftools": _bcftools}
 CONSENSUS = "bcftools index calls.vcf.gz && bcftools consensus -f ../reference.fasta calls.vcf.gz > consensus.fasta"
 
@@ -61,7 +70,8 @@ def prepared(bench, reference):
 
 def run_peer(bench, peer, reads, platform, folder, *later_steps):
     """`folder` is in the prepared one."""
-    steps = [f"cd {shlex.quote(str(folder))}", *PEERS[peer](bench, shlex.join(map(str, reads)), platform), *later_steps]
+    commands = _medaka if peer == MEDAKA else PEERS[peer]
+    steps = [f"cd {shlex.quote(str(folder))}", *commands(bench, shlex.join(map(str, reads)), platform), *later_steps]
     return run("bash", "-o", "pipefail", "-c", " && ".join(steps))
 
 
@@ -78,5 +88,5 @@ def vcf_of(bench, tool, reference, reads, platform):
         return folder / "variants/sample.vcf.gz"
     if not (folder / "calls.vcf.gz").exists() or (folder / "reads.bam").exists():
         run_peer(bench, tool, reads, platform, bench.scratch(folder.relative_to(bench.work)))
-        (folder / "reads.bam").unlink()
+        (folder / "reads.bam").unlink(missing_ok=True)
     return folder / "calls.vcf.gz"

@@ -23,6 +23,7 @@ from readwhence.variants.profile_file import read_profile
 ABSENT = 8  # as a base's code: masked by the user, or not in the strain. N is a base that is there, but not known.
 
 _LEAST_DISPUTING_READS, _LEAST_DISPUTING_SHARE = 2, 0.1
+_TANDEM_FLANKS = -24, 24  # bases, which close the gaps between the seeds of a repeat
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,9 @@ class Reference:
     def codes(self) -> Bytes:
         """With N in repeats, and ABSENT under the mask."""
         codes, (is_unique, is_unmasked) = self.genome.codes(), np.ones((2, self.genome.length), bool)
-        clear(is_unique, *Target(self.genome).repeats().T)
+        target = Target(self.genome)
+        clear(is_unique, *target.repeats().T)
+        clear(is_unique, *(target.tandem_repeats() + _TANDEM_FLANKS).T)
         clear(is_unmasked, *self.masked.T)
         codes[~is_unique] |= N
         codes[~is_unmasked] = ABSENT

@@ -28,8 +28,7 @@ class Mask:
         found = [np.zeros((0, 2), np.int64)]
         contigs = zip(genome.contig_names, genome.contig_lengths, starts_of(genome.contig_lengths), strict=False)
         for name, length, offset in contigs:
-            # A name that is shared by genomes of the database has the genome's own before it.
-            for start, end, line in self.intervals.get(name) or self.intervals.get(name.rpartition(":")[2], []):
+            for start, end, line in self.intervals.get(name, []):
                 if end > length:
                     cause = f"the interval ends at {end:,}, but {name} of {genome.name} has {length:,} bases"
                     raise InputError(cause, "Use a mask made for this reference.", file=self.path, line=line)

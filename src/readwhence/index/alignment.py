@@ -26,6 +26,7 @@ _MARGIN = 2 * _LANES  # around a genome's bases, so that a vector may straddle e
 _SOLID_MATCH = 12  # a segment ends in so many equal bases, which chance gives once in 17 million
 _NEAR_DIAGONAL = 1000  # a seed this near to the last segment's diagonal continues it after an indel
 _LEAST_SCORE_ELSEWHERE = 50  # any other seed must grow to this score, since short matches are often not orthologous
+_LONGEST_PERIOD = 600  # of a tandem repeat: about a fragment
 _MOST_HITS = 256
 _NO_HIT = -1
 _LOW_HALF = 0xFFFFFFFF
@@ -216,3 +217,11 @@ class Target:
         is_repeat = np.zeros(len(self._sequence.bases), bool)
         _mark_repeats(self._sequence, self._seeds.entries, is_repeat)
         return runs_of(is_repeat[_MARGIN : _MARGIN + self._length])
+
+    def tandem_repeats(self) -> Ints:
+        """[seed, (start, end)]: those that recur nearby. Reads can be aligned to a wrong unit of such a repeat."""
+        entries, size = self._seeds.entries, len(self._sequence.bases)
+        firsts = np.flatnonzero(np.diff(entries) - np.uint64(1) < _LONGEST_PERIOD)  # one hash, and two near places
+        places = (entries[np.append(firsts, firsts + 1)] & np.uint64(_LOW_HALF)).astype(np.int64)
+        starts = np.minimum(places, size - SEED_LENGTH - places) - _MARGIN
+        return np.column_stack([starts, starts + SEED_LENGTH])

@@ -52,6 +52,18 @@ def _reads_for(is_in_region: Flags, alignments: Alignments) -> Alignments:
     return chosen_from(alignments, is_wanted | clipped_ends(alignments).any(axis=0))
 
 
+def _joined(from_left: Assembled, from_right: Assembled) -> list[Assembled]:
+    """Two extensions that pass each other are of two copies. They are cut where that leaves the fewest variants."""
+    if from_right.start >= from_left.end:
+        return [from_left, from_right]
+    cuts = np.arange(from_right.start, from_left.end + 1)
+    kept_left = np.searchsorted(from_left.variants["position"], cuts)
+    kept_right = len(from_right.variants) - np.searchsorted(from_right.variants["end"], cuts)
+    best = cuts[kept_left + kept_right == (kept_left + kept_right).min()]
+    cut = int(best[len(best) // 2])
+    return [from_left.between(from_left.start, cut), from_right.between(cut, from_right.end)]
+
+
 def _across(low: int, high: int, pool: ReadPool, flanks: Flanks, aligner: ContigAligner) -> list[Assembled]:
     """From the left anchor and, if that does not arrive, from the right one. They may be on different contigs."""
     first, last = flanks.genome[low : low + ANCHOR], flanks.genome[high - ANCHOR : high]
@@ -60,16 +72,12 @@ def _across(low: int, high: int, pool: ReadPool, flanks: Flanks, aligner: Contig
     left_contig, right_contig = np.searchsorted(flanks.contig_starts, [low, high - 1], "right")
     contig = extend(pool, before, first, last, most)
     from_left = aligner.variants_of(contig, low, min(high, flanks.contig_starts[left_contig]), from_left=True)
-    low = max(from_left.end, flanks.contig_starts[right_contig - 1])
-    if high - low <= ANCHOR:
+    if from_left.has_arrived and left_contig == right_contig:
         return [from_left]
-    bases, votes = extend(
-        pool, reverse_complement_codes(after), reverse_complement_codes(last), reverse_complement_codes(first), most
-    )
-    return [
-        from_left,
-        aligner.variants_of(Extension(reverse_complement_codes(bases), votes[::-1, ::-1]), low, high, from_left=False),
-    ]
+    bases, votes = extend(pool, *map(reverse_complement_codes, (after, last, first)), most)
+    contig = Extension(reverse_complement_codes(bases), votes[::-1, ::-1])
+    from_right = aligner.variants_of(contig, max(low, flanks.contig_starts[right_contig - 1]), high, from_left=False)
+    return _joined(from_left, from_right) if from_right.end > from_right.start else [from_left]
 
 
 def assemble(batches: Sequence[Batch], flanks: Flanks, is_troubled: Flags, workers: Workers) -> list[Assembled]:

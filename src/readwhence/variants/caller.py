@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from readwhence.engine.arrays import Bytes, Flags, Floats, Ints
+from readwhence.engine.arrays import Bytes, Flags, Floats, Ints, widened
 from readwhence.engine.jit import kernel
 from readwhence.engine.workers import Workers
 from readwhence.index.genome import Genome
@@ -32,7 +32,8 @@ from readwhence.variants.posteriors import HAS, LACKS, MEANINGS, MIXED, ONE_STRA
 from readwhence.variants.realignment import ALTERNATIVE, FLANK, OTHER, READS, conflict
 
 # By sort of cell: how often a call that the reads leave in no doubt is not one that aligning whole genomes gives.
-_MISPLACED = np.where(np.equal(SORTS, SOUND), 3e-5, 3e-3)
+_MISPLACED = np.select([np.equal(SORTS, SOUND), np.equal(SORTS, ASSEMBLED)], [1e-4, 1e-3], 9e-3)
+_OF_ANOTHER_COPY = 0.4  # the same, for a call that is contradicted
 _SURE = 0.999  # that a base is not the other allele, for it to be known
 _OUTVOTED = 0.99  # the chance of a conflicting candidate, at which that one alone decides what is known
 _FALSE_BASES = 0.02  # that a genome may be expected to have among its known ones
@@ -74,8 +75,9 @@ def _chances(evidence: Evidence, strain: MainStrain, copies: int) -> tuple[Float
                     evidence.support[own], Kind(kind > 0, positions[sort] * sites, prior), shares, copies
                 )
     _find_best_rivals(table, chances[:, HAS].copy(), rivals)
-    chances[:, MIXED] += chances[:, HAS] * rivals
-    chances[:, HAS] *= 1 - rivals
+    for doubt in (rivals, _OF_ANOTHER_COPY * evidence.is_contradicted):
+        chances[:, MIXED] += chances[:, HAS] * doubt
+        chances[:, HAS] *= 1 - doubt
     return chances, rivals
 
 
@@ -147,6 +149,8 @@ def call_variants(
     for_reference, for_variant, share_deep = _needed_depths(evidence.depths, strain, int(is_passed.sum()), copies)
     is_known = (evidence.depths >= for_reference) & known_positions(genome)[: genome.length] & by_position(~is_thin)
     is_deep, is_steady = evidence.depths[table["position"]] >= for_variant, is_single_copy & ~evidence.is_unsteady
+    if copies > 1:  # an assembly has each base once, so more are copies that the reference lacks
+        is_steady &= ~widened(sampled.depths > 1)
     is_sure = is_passed & is_deep & (chances[:, LACKS] < 1 - _SURE)
     # Doubt takes out the sites of SNPs, and seldom any other. Distances must know how many SNPs it has cost.
     is_expected = is_snp(table) & is_deep & is_known[table["position"]] & is_steady[table["position"] // CELL]

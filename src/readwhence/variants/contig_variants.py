@@ -42,6 +42,13 @@ class Assembled(NamedTuple):
     votes: Ints  # [variant, strand, AGREEING or DISAGREEING]
     depths: Ints  # [position]: the reads that agree
 
+    def between(self, start: int, end: int) -> "Assembled":
+        is_inside = (self.variants["position"] >= start) & (self.variants["end"] <= end)
+        depths, is_whole = self.depths[start - self.start : end - self.start], (start, end) == self[:2]
+        return Assembled(
+            start, end, self.has_arrived and is_whole, self.variants[is_inside], self.votes[is_inside], depths
+        )
+
 
 class _Columns(NamedTuple):
     """Of an alignment, along the genome's forward strand."""
@@ -76,8 +83,11 @@ def _usable(is_equal: Flags, is_barred: Flags, has_arrived: bool) -> int:
 def _variants(columns: _Columns, contig: Extension) -> tuple[Ints, Ints]:
     """With the votes for each."""
     states, rows, positions, is_equal, _ = columns
-    firsts = np.flatnonzero((states == MATCH) | (np.diff(states, prepend=MATCH) != 0))
-    lengths, firsts = np.diff(firsts, append=len(states))[~is_equal[firsts]], firsts[~is_equal[firsts]]
+    is_edge = np.ones(len(states) + 1, bool)
+    is_edge[1:-1] = (states[1:] == MATCH) | (states[1:] != states[:-1])
+    edges = np.flatnonzero(is_edge)
+    differing = np.flatnonzero(~is_equal[edges[:-1]])
+    firsts, lengths = edges[differing], edges[differing + 1] - edges[differing]
     variants, inserted = np.zeros(len(firsts), CANDIDATE), lengths * (states[firsts] != DELETE)
     variants["deleted"], variants["inserted"] = lengths * (states[firsts] != INSERT), inserted
     variants["position"], variants["end"] = positions[firsts], positions[firsts] + variants["deleted"]

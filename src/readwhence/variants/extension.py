@@ -74,7 +74,9 @@ def _recruit(pool: ReadPool, contig: Bytes, length: int, last_seed: int, reads: 
         if hash_of(entry) != seed_hash(word) or count == _MOST_READS:
             continue
         place, overlap = place_of(entry, is_mirrored, len(pool.bases)) + SEED_LENGTH, SEED_LENGTH
-        while overlap < length - max(last_seed, 0) and pool.bases[place - overlap - 1] == contig[length - overlap - 1]:
+        while (
+            overlap < length - max(last_seed, 0) and pool.bases[place - overlap - 1] == contig[length - overlap - 1] < N
+        ):
             overlap += 1
         if overlap < length - last_seed:
             reads[count, _PLACE], reads[count, _OVERLAP], count = place, overlap, count + 1
@@ -185,7 +187,7 @@ def _extend(pool: ReadPool, given: int, goal: Bytes, contig: Extension, reads: I
                 contig.votes[length, strand, DISAGREEING] = everyone - tally[base, strand]
         kept = 0
         for read in reads[:count]:
-            if pool.bases[read[_PLACE]] == contig.bases[length]:
+            if pool.bases[read[_PLACE]] == contig.bases[length] < N:
                 reads[kept, _PLACE], reads[kept, _OVERLAP], kept = read[_PLACE] + 1, read[_OVERLAP] + 1, kept + 1
         count = kept
     return len(contig.votes)
