@@ -24,7 +24,7 @@ from readwhence.demux.file_set import FileSetJob
 from readwhence.demux.indices import IndexReads
 from readwhence.demux.posterior import DOUBT, ONE, SAMPLE
 from readwhence.demux.reading import Consensus
-from readwhence.demux.source import Source
+from readwhence.demux.source import FileSource
 from readwhence.engine.dna import G, decode, encode
 from readwhence.engine.workers import Workers
 from readwhence.formats.sheets import SheetRow, read_sheet
@@ -180,9 +180,9 @@ def first_model(pool):
     with tempfile.TemporaryDirectory() as name, Workers() as workers:
         settings = write_pool(pool, Path(name))
         sheet = read_sheet(settings.sheet)
-        with Source(settings.files[0]) as source:
-            job = FileSetJob(settings, sheet, source)
-            return job.learner(Consensus(settings, sheet).reading(0, job.survey()), workers).model
+        with FileSource(settings.files[0]) as source:
+            job = FileSetJob(settings, sheet, source, workers)
+            return job.assigner(Consensus(settings, sheet).reading(0, job.survey())).learner.model
 
 
 def right_and_wrong(pool, calls):

@@ -11,6 +11,7 @@ from readwhence.errors import InputError as InputError
 if TYPE_CHECKING:
     from readwhence.compare.results import ComparisonResult  # noqa: F401
     from readwhence.demux import DemuxResult, DemuxSettings, FileSet  # noqa: F401
+    from readwhence.demux.sheet_check import SheetCheck, check_sheet  # noqa: F401
     from readwhence.hmm.model import Model  # noqa: F401
     from readwhence.hmm.model_file import load_model  # noqa: F401
     from readwhence.index.building import build_index  # noqa: F401
@@ -29,6 +30,7 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "compare.results": ("ComparisonResult",),
     "demux": ("DemuxResult", "DemuxSettings", "FileSet"),
+    "demux.sheet_check": ("SheetCheck", "check_sheet"),
     "hmm.model": ("Model",),
     "hmm.model_file": ("load_model",),
     "index.building": ("build_index",),

@@ -17,3 +17,6 @@ class Thresholds:
     wrongness: float = 60.0
     mismatches: int = 2
     shift: bool = False
+
+
+MAX_MISMATCHES = 8  # that a cap may allow in one index

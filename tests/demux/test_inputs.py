@@ -179,7 +179,7 @@ def test_separate_jobs_equal_one_run(tmp_path):
         for number, lane in enumerate(lanes):
             text = json.dumps(route_file_set(settings, number, surveys, lane.out, workers).to_json())
             total.add(Tally.from_json(json.loads(text)))
-    assert summarise(settings, total) == whole
+    assert summarise(settings, settings.read_sheet(), total) == whole
     assert 0 < whole.assigned < whole.reads
     parts = [record for lane in lanes for record in read_fastq(lane.out / "a_R2.fastq.gz")]
     assert parts == read_fastq(tmp_path / "whole" / "a_R2.fastq.gz")

@@ -300,16 +300,16 @@ def test_trim_umi(cli, pool, cycles, setting, cut):
 
 
 def test_settings_that_are_not_applied_are_named(cli, pool):
-    with_settings(pool, "Read1UMILength,7\nAdapterRead1,CTGTCTC\nReverseComplement,0\nSoftwareVersion,4.2\nNew,1")
+    with_settings(pool, "ExcludeTiles,1101\nAdapterStringency,0.8\nReverseComplement,0\nSoftwareVersion,4.2\nNew,1")
     pool.demux(cli, *pool.files())
-    warning = "These settings of the sheet were not applied to any sample: Read1UMILength, AdapterRead1, New."
+    warning = "These settings of the sheet were not applied to any sample: ExcludeTiles, AdapterStringency, New."
     assert warning in summary(pool.out)["warnings"]
     assert warning in (pool.out / "report.html").read_text()
 
 
 def test_override_cycles_that_do_not_fit_the_reads_are_named(cli, pool):
     with_settings(pool, "OverrideCycles,N2Y149;I8;I8")
-    assert "R1 has 30 cycles where OverrideCycles describes 151" in pool.demux(cli, *pool.files("r1", "i1", "i2")).err
+    assert "R1 has 30 cycles where the sheet describes 151" in pool.demux(cli, *pool.files("r1", "i1", "i2")).err
 
 
 def test_template_cycles_of_an_index_read_are_written_or_the_run_stops(cli, tmp_path):

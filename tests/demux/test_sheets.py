@@ -1,8 +1,13 @@
 import pytest
 
 from readwhence.errors import InputError
-from readwhence.formats.read_structure import format_structure, parse_structure, spans
+from readwhence.formats.read_structure import READ_NAMES, format_structure, parse_structure, spans
 from readwhence.formats.sheets import read_sheet
+
+
+def structures_of(sheet):
+    (library,) = sheet.settings.libraries
+    return {name: format_structure(each) for name, each in zip(READ_NAMES, library.structures, strict=True) if each}
 
 
 def sheet_of(tmp_path, text):
@@ -41,7 +46,7 @@ def test_all_faults_come_in_one_message(tmp_path):
         ("sample,i7,lane\na,ACGT,99\n", "from 1 to 16"),
         ("sample,i7,lane\na,ACGT,1\nb,ACGT,\n", "in lane 1"),
         ("sample,i7\na," + "A" * 33, "at most 32"),
-        ("sample,i7,OverrideCycles\na,AC,Y9;I2U2\nb,GT,Y9;I2N2\n", "differ in the template or UMI"),
+        ("sample,i7,OverrideCycles\na,AC,Y9;I2U2\nb,GT,Y9;I2X2\n", "line 3: OverrideCycles"),
     ],
 )
 def test_refusals(tmp_path, text, message):
@@ -59,7 +64,7 @@ def test_refusals(tmp_path, text, message):
         ("v2-nextseq-dual", 2, 2, (10, 10), ""),
         ("v2-nextseq-atac-umi", 4, 4, (8, 0), "53T 8B 8S16M 53T"),
         ("v2-umi-in-i7", 2, 2, (8, 8), "147T 8B9M 8B 146T"),
-        ("v2-novaseqx-dual", 24, 3, (8, 8), "151T 8B2S 2S8B 151T"),
+        ("v2-novaseqx-dual", 24, 3, (8, 8), "151T 8B2S 8B2S 151T"),  # its i5 is declared to be read backwards
         ("v2-novaseqx-eight-lanes", 11, 11, (1, 0), "15T 1B 15T"),
     ],
 )
@@ -67,7 +72,7 @@ def test_real_sheets(real_data, name, rows, samples, lengths, cycles):
     sheet = read_sheet(real_data / "sample-sheets" / f"{name}.csv")
     assert (len(sheet.rows), len(sheet.samples)) == (rows, samples)
     assert {(len(row.i7), len(row.i5)) for row in sheet.rows} == {lengths}
-    assert " ".join(map(format_structure, sheet.settings.override_cycles.values())) == cycles
+    assert " ".join(filter(None, map(structures_of(sheet).get, ("R1", "I1", "I2", "R2")))) == cycles
 
 
 def test_segments_after_an_open_one_count_from_the_end():
@@ -122,7 +127,7 @@ def test_samples_of_two_projects_are_never_merged(tmp_path, text):
 )
 def test_which_read_each_part_of_override_cycles_describes(tmp_path, reads, text, structures):
     sheet = sheet_of(tmp_path, f"[Reads]\n{reads}\n[Settings]\nOverrideCycles,{text}\n[Data]\nSample_ID,index\na,ACGT")
-    assert {name: format_structure(each) for name, each in sheet.settings.override_cycles.items()} == structures
+    assert structures_of(sheet) == structures
 
 
 @pytest.mark.parametrize("title", [",,[Cloud_Data]", "[Cloud_Data],,checked"])

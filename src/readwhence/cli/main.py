@@ -19,6 +19,7 @@ COMMANDS = (
     "demo",
     "run",
     "demux",
+    "check-sheet",
     "deml",
     "index",
     "train",
@@ -47,7 +48,8 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return importlib.import_module(f"readwhence.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+        module = f"readwhence.cli.{cmd_name.replace('-', '_')}"
+        return importlib.import_module(module).command if cmd_name in COMMANDS else None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

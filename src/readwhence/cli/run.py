@@ -12,7 +12,7 @@ _OF_CALLING = ("db", "output", "force", "blanks", "model", "kind", "novel_distan
 
 
 pool_or_samples = options.together(
-    demux_options(sheet_required=False),
+    demux_options(),
     click.option(
         "--samples",
         type=click.Path(exists=True),
@@ -22,8 +22,8 @@ pool_or_samples = options.together(
 
 
 def check_pool_or_samples(samples: str | None, of_pool: dict[str, Any]) -> None:
-    if bool(samples) == bool(of_pool["sheet"]):
-        raise click.UsageError("Give either a pool, with --sheet and its reads, or --samples.")
+    if bool(samples) == bool(of_pool["sheet"] or of_pool["run_folder"]):
+        raise click.UsageError("Give either a pool, with --run-folder or with --sheet and its reads, or --samples.")
     context = click.get_current_context()
     for option in context.command.params if samples else ():
         is_of_pool = option.name in of_pool.keys() - {"hopping_rate"}
@@ -46,6 +46,7 @@ def command(samples: str | None, **given: Any) -> None:
     \b
     Examples:
       readwhence run --sheet sheet.csv --r1 R1.fq.gz --r2 R2.fq.gz --i1 I1.fq.gz --i2 I2.fq.gz --db strains.db -o out
+      readwhence run --run-folder 270104_M00123_0042_000000000-ABCDE --db strains.db -o out
       readwhence run --samples samples.csv --blank water --db strains.db -o out
       readwhence run --samples fastq_pass/ --db strains.db -o out
     """

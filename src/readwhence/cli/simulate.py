@@ -158,6 +158,15 @@ def reads(genomes: tuple[str, ...], paired: bool, output: str, force: bool, **se
 @click.option("--indices-in", type=click.Choice(["files", "header", "inline"]), default="files", show_default=True)
 @click.option("--hopping", type=click.FloatRange(0, 1), default=0.0, help="Share of molecules that swap an index.")
 @click.option("--lanes", type=click.IntRange(1, 8), default=1, show_default=True)
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["fastq", "bcl", "cbcl"]),
+    default="fastq",
+    show_default=True,
+    help="FASTQ files, or a run folder.",
+)
+@click.option("--tile-clusters", type=_POSITIVE, default=1_000_000, show_default=True, help="Of a run folder.")
 @_seed
 @options.output_folder
 @options.common
@@ -180,7 +189,7 @@ def pool(
     import numpy as np
 
     from readwhence.formats.staging import staged_folder
-    from readwhence.simulate.pools import SHEET, TRUTH, simulate_pool
+    from readwhence.simulate.pools import RUN_FOLDER_ENTRIES, SHEET, TRUTH, simulate_pool
 
     files, loaded = _load(genomes)
     names = list(loaded)
@@ -194,5 +203,7 @@ def pool(
         shares[sample] = share * loaded[major][1]
     mixtures |= {f"blank{number + 1}": {} for number in range(blanks)}
     outputs = [*(f"{role}.fastq.gz" for role in ("R1", "R2", "I1", "I2")), SHEET, TRUTH]
+    if settings["output_format"] != "fastq":
+        outputs = [*RUN_FOLDER_ENTRIES, TRUTH]
     with staged_folder(output, "simulate pool", outputs, force=force, inputs=files) as folder:
         simulate_pool(folder, mixtures, shares=shares, **settings)

@@ -3,7 +3,7 @@
 from readwhence.demux.leak import Leak
 from readwhence.demux.result import DemuxResult, SampleResult
 from readwhence.demux.settings import DemuxSettings, FileSet
-from readwhence.demux.steps import demultiplex_into, route_file_set, survey_file_set
+from readwhence.demux.steps import checked_sheet, demultiplex_into, route_file_set, survey_file_set
 from readwhence.demux.summary import summarise
 from readwhence.demux.tally import Tally
 
@@ -14,6 +14,7 @@ __all__ = [
     "Leak",
     "SampleResult",
     "Tally",
+    "checked_sheet",
     "demultiplex_into",
     "route_file_set",
     "summarise",

@@ -7,32 +7,65 @@ import numpy as np
 
 from readwhence.demux.causes import Causes
 from readwhence.demux.result import DemuxResult, UnlistedBarcode
-from readwhence.demux.tally import Tally
+from readwhence.demux.settings import DemuxSettings
+from readwhence.demux.tally import LaneCount, Learned, Tally
 from readwhence.errors import some_of
-from readwhence.formats.sheets import SheetRow
+from readwhence.formats.sheets import Sheet, SheetRow
 
 _NOTABLE = 0.01  # of a sample's reads
+_FEWEST_RESCUED, _LEAST_RESCUED_SHARE = 5, 0.001
+_FAILED_CYCLE = 0.6  # the share of reads in which it is N or misread, or an index is shifted
+_RESCUE = (
+    "No read has a barcode of the sheet exactly, so these are taken to be what an earlier demultiplexing left out. "
+    "Add each sample's reads to those that it has already. Hopping and index errors cannot be measured from them."
+)
+
+
+def holds_only_leftovers(counts: Sequence[LaneCount], learned: Sequence[Learned], reads: int) -> bool:
+    """Whether the samples have misread indices but no exact ones, and no failed cycle or shift explains that."""
+    assigned, perfect = sum(count.reads for count in counts), sum(count.perfect for count in counts)
+    samples, with_reads = {count.sample for count in counts}, {count.sample for count in counts if count.reads}
+    faults = [max(cycle.n_rate, cycle.error_rate) for each in learned for cycle in each.cycle_errors]
+    return (
+        not perfect
+        and assigned >= max(_FEWEST_RESCUED, _LEAST_RESCUED_SHARE * reads)
+        and 2 * len(with_reads) >= min(len(samples), assigned / 2)
+        and max(faults + [rate for each in learned for rate in each.shifted]) < _FAILED_CYCLE
+    )
+
+
+def unapplied_settings(settings: DemuxSettings, sheet: Sheet) -> Iterator[str]:
+    stated, has_adapters = sheet.settings, any(any(each.trimming.adapters) for each in sheet.settings.libraries)
+    if stated.ignored:
+        yield f"These settings of the sheet were not applied to any sample: {', '.join(stated.ignored)}."
+    if has_adapters and settings.trim_adapters is None and not settings.trims:
+        yield f"Adapters were not trimmed. Add --trim-adapters to apply the sheet's {', '.join(stated.of_trimming)}."
+    if settings.trim_adapters and not has_adapters:
+        yield "The sheet names no adapter, so nothing was trimmed. Give AdapterRead1 and AdapterRead2 in its settings."
+    if stated.mismatches and not settings.caps:
+        yield (
+            "The sheet's BarcodeMismatchesIndex1 and 2 were not applied, since the model decides each read. "
+            "If your procedure requires that cap, add --mismatches {},{}.".format(*stated.mismatches)
+        )
 
 
 def find_warnings(result: DemuxResult, tally: Tally, causes: Causes) -> list[str]:
     if not result.reads:
         return ["The input holds no reads."]
+    if result.is_rescue:
+        return [_RESCUE, *_large_libraries(result), *_neighbours(result, causes)]
     warnings = []
     if 2 * result.assigned < result.reads:
         worst, top = max(result.lost, key=lambda loss: loss.reads), result.unlisted[0]
         opening = "ALMOST NOTHING MATCHES THE SHEET: only" if 10 * result.assigned < result.reads else "Only"
         advice = "Check that the sheet is this run's, and that the files and read structures are right."
+        if worst.reason == "other_lane":
+            advice = "If only some lanes are wanted, choose their files, or of a run folder, name them with --lane."
         warnings.append(
             f"{opening} {result.assigned / result.reads:.1%} of reads went to a sample. The main reason: "
             f"{worst.meaning}. The commonest index left over is {_joined(top)} ({top.cause}). {advice}"
         )
-    warnings += [
-        f"{_joined(barcode)} has {barcode.reads / result.reads:.1%} of the reads and went to no sample: "
-        f"{barcode.cause}."
-        for barcode in result.unlisted[:5]
-        if barcode.reads >= max(0.01 * result.reads, 10)
-    ]
-    warnings += _neighbours(result, causes)
+    warnings += [*_large_libraries(result), *_neighbours(result, causes)]
     if doubtful := [row.sample for row in result.samples if row.expected_misassigned > max(_NOTABLE * row.reads, 1)]:
         warnings.append(
             f"Over 1% of the reads of {some_of(doubtful)} are expected to be foreign reads that were miscalled "
@@ -67,6 +100,15 @@ def find_warnings(result: DemuxResult, tally: Tally, causes: Causes) -> list[str
     if nested := [f"{short.sample} and {long.sample}" for short, long in _nested(tally.sheet_rows())]:
         warnings.append(f"One barcode is the start of the other, so reads may fit both, for {some_of(nested)}.")
     return warnings
+
+
+def _large_libraries(result: DemuxResult) -> list[str]:
+    return [
+        f"{_joined(barcode)} has {barcode.reads / result.reads:.1%} of the reads and went to no sample: "
+        f"{barcode.cause}."
+        for barcode in result.unlisted[:5]
+        if barcode.reads >= max(0.01 * result.reads, 10)
+    ]
 
 
 def _neighbours(result: DemuxResult, causes: Causes) -> Iterator[str]:

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from readwhence.demux.indices import IndexReads, joined, spelled
-from readwhence.demux.layout import UNKNOWN, Barcodes, Layout
+from readwhence.demux.layout import Barcodes, Layout
 from readwhence.engine.arrays import Flags, Floats, Ints
 from readwhence.engine.dna import N, encode
 from readwhence.engine.statistics import poisson_surprise
-from readwhence.formats.sheets import ANY_LANE
+from readwhence.formats.sheets import ANY_LANE, UNKNOWN
 
 _LEAST_SURPRISE = 7.0  # nats: a count that chance gives about once in a thousand barcodes
 _MOST_MISCALLED = 0.05  # of a barcode's reads, as any one other sequence

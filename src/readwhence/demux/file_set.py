@@ -1,55 +1,68 @@
 """One file set, from its first reads to its last. Each is surveyed and learned from on its own."""
 
-from collections.abc import Sequence
+import math
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from readwhence.demux.assigning import Assigner, Calls
 from readwhence.demux.census import Reservoir
 from readwhence.demux.indices import IndexReads, Reads, index_reads, joined, with_index_reads
-from readwhence.demux.learner import Learner
-from readwhence.demux.model import Model
+from readwhence.demux.output_files import OutputFiles
 from readwhence.demux.outputs import Outputs, Routed
 from readwhence.demux.placements import Placement, possible_placements
 from readwhence.demux.pool import Pool
 from readwhence.demux.posterior import ASSIGNED, FATE, SAMPLE
 from readwhence.demux.reading import Reading
-from readwhence.demux.records import bam_records, fastq_records, group_names
-from readwhence.demux.settings import R1, DemuxSettings
+from readwhence.demux.recipes import Recipes
+from readwhence.demux.records import Clusters, bam_records, fastq_records, group_names
+from readwhence.demux.settings import DemuxSettings
 from readwhence.demux.source import Source
-from readwhence.demux.summary import written_reads
 from readwhence.demux.survey import Survey, survey
 from readwhence.demux.tally import Counting, Tally
+from readwhence.demux.templates import Cutting, cut_templates
+from readwhence.demux.yields import Yields, measured
 from readwhence.engine.arrays import Ints
-from readwhence.engine.text import Texts
-from readwhence.engine.workers import InTurn, Step, Workers
-from readwhence.formats.sheets import UNDETERMINED, Sheet
+from readwhence.engine.workers import InTurn, Workers
+from readwhence.formats.read_structure import R1
+from readwhence.formats.sheets import ANY_LANE, UNDETERMINED, Sheet
 
 FIRST_CLUSTERS = 200_000  # looked at before any is written; several file sets share them
 _MOST_SHARING = 5
-_FIRST_BYTES = 200 << 20
 _SURVEYED_CLUSTERS = 400_000
 
 
 class _Called(NamedTuple):
     reads: Reads
     indices: IndexReads
-    model: Model
+    by_model: Calls
+
+
+class _Written(NamedTuple):
+    """A batch as records, and what is to be counted of it."""
+
+    routed: list[Routed]
+    pool: Pool
+    indices: IndexReads
     calls: Ints
+    samples: Ints  # [cluster], with Undetermined last
+    measures: Ints
 
 
 class FileSetJob:
     """Its reads can be gone through once: by `route`, or by `scan`."""
 
-    def __init__(self, settings: DemuxSettings, sheet: Sheet, source: Source) -> None:
-        self._settings, self._source = settings, source
-        self._first = source.first_clusters(FIRST_CLUSTERS // min(len(settings.files), _MOST_SHARING), _FIRST_BYTES)
+    def __init__(self, settings: DemuxSettings, sheet: Sheet, source: Source, workers: Workers) -> None:
+        self._settings, self._source, self._workers = settings, source, workers
+        sharing = 1 if source.is_sampled_evenly else min(len(settings.files), _MOST_SHARING)
+        self._first = source.first_clusters(FIRST_CLUSTERS // sharing, workers)
         self._placements = possible_placements(settings, sheet, source, self._first[0] if self._first else None)
         self._samples = [Reservoir(placement.layout, _SURVEYED_CLUSTERS) for placement in self._placements]
         for reads in self._first:
             self._sample(reads)
-        self._batches_ahead = len(self._first)  # that were sampled already, and will come again
+        # The batches that need no sampling when they come.
+        self._batches_ahead = math.inf if source.is_sampled_evenly else len(self._first)
         self._survey: Survey | None = None
 
     def survey(self) -> Survey:
@@ -59,33 +72,46 @@ class FileSetJob:
             self._survey = survey(self._settings, self._source.files, self._placements, samples)
         return self._survey
 
-    def scan(self, workers: Workers) -> None:
+    def scan(self) -> None:
         """Read to the end for the survey's sake, and write nothing."""
-        for _ in self._source.clusters(workers, InTurn(self._sample_if_new)):
-            pass
+        if not self._source.is_sampled_evenly:
+            for _ in self._source.clusters(self._workers, InTurn(self._sample_if_new)):
+                pass
 
-    def learner(self, reading: Reading, workers: Workers) -> Learner:
+    def assigner(self, reading: Reading) -> Assigner:
         first = joined([self._extract(reading, reads)[1] for reads in self._first], reading.layout)
-        return Learner(Pool(reading.rows, reading.layout), first, self._settings.min_probability, workers)
+        return Assigner(Pool(reading.rows, reading.layout), first, self._settings, self._workers)
 
-    def route(self, reading: Reading, outputs: Outputs, workers: Workers) -> Tally:
-        learner = self.learner(reading, workers)
-        self._first = []
-        counting = Counting(learner.model.pool)
+    def route(self, reading: Reading, files: OutputFiles, outputs: Outputs) -> Tally:
+        assigner, self._first = self.assigner(reading), []
+        pool = assigner.learner.model.pool
+        counting, yields = Counting(pool), Yields([*pool.samples, UNDETERMINED])
+        writer = _Writer(self._settings, pool, Recipes(pool, reading.recipes), files)
 
         def call(reads: Reads) -> _Called:
             reads, indices = self._extract(reading, reads)
-            return _Called(reads, indices, *learner.call(indices))
+            return _Called(reads, indices, assigner.call(indices))
 
         def review(batch: _Called) -> _Called:
             self._sample_if_new(batch.reads)
-            model, calls = learner.review(batch.indices, batch.model, batch.calls)
-            counting.count(model.pool, batch.indices, calls)
-            return batch._replace(model=model, calls=calls)
+            return batch._replace(by_model=assigner.review(batch.by_model))
 
-        steps: list[Step] = [call, InTurn(review), self._formatting(learner.model.pool), *outputs.packing]
-        outputs.write(self._source.clusters(workers, *steps))
-        return counting.tally(learner.model, [*reading.warnings, *self._source.warnings])
+        def write(batch: _Called) -> _Written:
+            return writer.written(batch, assigner.decide(batch.indices, batch.by_model))
+
+        def count(batch: _Written) -> list[Routed]:
+            counting.count(batch.pool, batch.indices, batch.calls)
+            yields.add(batch.measures, batch.indices.lanes, batch.samples)
+            return batch.routed
+
+        self._source.name_by(reading.layout, reading.rows)
+        outputs.write(
+            self._source.clusters(self._workers, call, InTurn(review), write, InTurn(count), *outputs.packing)
+        )
+        tally = counting.tally(assigner.learner.model, [*reading.warnings, *self._source.warnings])
+        tally.yields.update(dict(yields.counts()))
+        tally.files.update(files.of_lanes(tally.lanes or [self._source.files.lane or ANY_LANE], reading.rows))
+        return tally
 
     def _extract(self, reading: Reading, reads: Reads) -> tuple[Reads, IndexReads]:
         reads = with_index_reads(reads, reading.layout.source, reading.layout.tags)
@@ -105,25 +131,21 @@ class FileSetJob:
         for placement, reservoir in zip(self._placements, self._samples, strict=True):
             reservoir.add(reads[R1].size, partial(extract, placement))
 
-    def _formatting(self, pool: Pool) -> Step:
-        if self._settings.output_format == "bam":
-            return partial(_as_bam, group_names([*pool.samples, UNDETERMINED]))
-        return partial(_as_fastq, written_reads(pool.layout, self._settings))
 
+class _Writer:
+    def __init__(self, settings: DemuxSettings, pool: Pool, recipes: Recipes, files: OutputFiles) -> None:
+        self._recipes, self._files, self._mates = recipes, files, len(pool.layout.mates)
+        self._groups = group_names([*pool.samples, UNDETERMINED]) if settings.output_format == "bam" else None
 
-def _outputs_of(batch: _Called) -> Ints:
-    """Each cluster's sample, with Undetermined last."""
-    return np.where(batch.calls[:, FATE] == ASSIGNED, batch.calls[:, SAMPLE], len(batch.model.pool.samples))
-
-
-def _as_bam(groups: Texts, batch: _Called) -> list[Routed]:
-    samples = _outputs_of(batch)
-    return [Routed(bam_records(batch.reads, batch.model.pool.layout, batch.calls, groups, samples), samples)]
-
-
-def _as_fastq(written: Sequence[int], batch: _Called) -> list[Routed]:
-    layout, samples = batch.model.pool.layout, _outputs_of(batch)
-    return [
-        Routed(fastq_records(batch.reads, layout, read, batch.calls), samples * len(written) + place)
-        for place, read in enumerate(written)
-    ]
+    def written(self, batch: _Called, calls: Ints) -> _Written:
+        pool, lanes = batch.by_model.model.pool, batch.indices.lanes
+        samples = np.where(calls[:, FATE] == ASSIGNED, calls[:, SAMPLE], len(pool.samples))
+        cutting = Cutting(calls, self._recipes.of_clusters(pool, lanes, calls))
+        templates = cut_templates(batch.reads, self._mates, self._recipes, cutting)
+        clusters = Clusters(batch.reads, templates.reads, cutting)
+        if self._groups:
+            records = [bam_records(clusters, self._mates, self._recipes, self._groups, samples)]
+        else:
+            records = fastq_records(clusters, self._recipes, self._files.reads)
+        files = (self._files.numbers[read][samples, lanes] for read in self._files.reads)
+        return _Written(list(map(Routed, records, files)), pool, batch.indices, calls, samples, measured(templates))

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from readwhence.demux.layout import IN_HEADERS, IN_TAGS, READ, START, STOP, Layout
-from readwhence.demux.settings import I1, I2, R1
 from readwhence.engine.arrays import Bytes, Ints
 from readwhence.engine.dna import CODE, LETTERS, PHRED_OFFSET, N
 from readwhence.engine.jit import inline, kernel
@@ -25,6 +24,7 @@ from readwhence.formats.batch import (
     TAGS_END,
     Batch,
 )
+from readwhence.formats.read_structure import I1, I2, R1
 from readwhence.formats.sheets import ANY_LANE, MAX_LANE
 
 Reads = tuple[Batch, ...]  # R1, R2, I1 and I2 of the same clusters; R1 stands in for any that is absent
@@ -33,7 +33,7 @@ UNSTATED = 94  # the quality of a base that came without one
 QUALITY_LEVELS = 95
 NOWHERE = -1
 
-COLON, HASH, PLUS, DASH, _LETTER_A, _LETTER_Z = b":#+-Az"
+COLON, HASH, PLUS, DASH, _UNDERSCORE, _LETTER_A, _LETTER_Z = b":#+-_Az"
 _LANE_MARK, _COLUMN_MARK, _ROW_MARK = b"LCR"
 _NAME_BLOCK = 32  # bytes of a name that are searched at once
 
@@ -77,10 +77,10 @@ def _point(row: Ints, bases: int, length: int, qualities: int) -> None:
 
 @inline
 def _split(data: Bytes, start: int, end: int, qualities: int, first: Ints, second: Ints) -> None:
-    """Point two rows at the indices in data[start:end], which + or - joins."""
-    middle = find_outside(data, start, end, _LETTER_A, _LETTER_Z)
+    """Point two rows at the indices in data[start:end], which +, - or _ joins."""
+    middle = find_byte(data, start, find_outside(data, start, end, _LETTER_A, _LETTER_Z), _UNDERSCORE)
     _point(first, start, middle - start, qualities)
-    if middle < end and (data[middle] == PLUS or data[middle] == DASH):
+    if middle < end and (data[middle] == PLUS or data[middle] == DASH or data[middle] == _UNDERSCORE):
         stop = find_outside(data, middle + 1, end, _LETTER_A, _LETTER_Z)
         _point(second, middle + 1, stop - middle - 1, qualities + (middle + 1 - start) * (qualities >= 0))
     else:
@@ -89,11 +89,11 @@ def _split(data: Bytes, start: int, end: int, qualities: int, first: Ints, secon
 
 @kernel
 def _find_in_headers(batch: Batch, first: Ints, second: Ints) -> None:
-    """After the third colon of a word of the comment (1:N:0:ACGT+ACGT), or else after a # (name#ACGT/1)."""
+    """After the third or a later colon of a word of the comment (1:N:0:ACGT+ACGT), or else after a # (name#ACGT/1)."""
     data = batch.data
     for read in range(len(batch.fields)):
         start, end, colons = batch.fields[read, NAME_END], batch.fields[read, COMMENT_END], 0
-        while start < end and not (colons == 3 and data[start] >= _LETTER_A):
+        while start < end and not (colons >= 3 and data[start] >= _LETTER_A):
             colons = 0 if data[start] <= SPACE else colons + (data[start] == COLON)
             start += 1
         if start == end:
@@ -221,4 +221,5 @@ def index_reads(reads: Reads, layout: Layout, lane: int | None, offset: int = PH
         count = min(piece[STOP] - piece[START], (shape[1] if number else layout.widths[0]) - cycle)
         _copy_cycles(reads[piece[READ]], piece[START], cycle, count, offset, out)
         cycle += count
+    out.bases[:, cycle:], out.qualities[:, cycle:] = N, 0  # where no sample has a barcode
     return out

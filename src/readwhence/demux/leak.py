@@ -105,10 +105,12 @@ def _lanes(counts: Sequence[LaneCount]) -> list[_Lane]:
     return [_Lane([count for count in counts if count.lane == lane]) for lane in lanes]
 
 
-def estimate_hopping(counts: Sequence[LaneCount], hopped: int, given: float | None) -> Hopping:
+def estimate_hopping(
+    counts: Sequence[LaneCount], hopped: int, given: float | None, is_measurable: bool = True
+) -> Hopping:
     """Hops show only on unused pairs; the rate allows for those that do not."""
     witnesses, assigned = sum(lane.witnesses for lane in _lanes(counts)), sum(count.reads for count in counts)
-    is_visible = witnesses >= max(_LEAST_WITNESSES, _LEAST_VISIBLE * assigned)
+    is_visible = is_measurable and witnesses >= max(_LEAST_WITNESSES, _LEAST_VISIBLE * assigned)
     measured = hopped / (witnesses * (1 + hopped / assigned)) if is_visible else None
     if given is not None:
         return Hopping(given, "given", measured, hopped)

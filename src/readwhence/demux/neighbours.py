@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from readwhence.demux.indices import IndexReads, spelled
-from readwhence.demux.layout import UNKNOWN, Barcodes
+from readwhence.demux.layout import Barcodes
 from readwhence.demux.patterns import ANY, EXACT, Patterns, pattern_codes
 from readwhence.demux.pool import Pool
 from readwhence.demux.posterior import ASSIGNED, FATE, I7_PATTERN, MISMATCHES, PAIR, UNCERTAIN
 from readwhence.engine.arrays import Bytes, Flags, Floats, Ints
 from readwhence.engine.dna import N
 from readwhence.engine.jit import inline, kernel
+from readwhence.formats.sheets import UNKNOWN
 
 _WELL_READ = 20  # Phred; miscalls that are peculiar to one barcode have lower qualities
 _STRETCH = 32  # reads with a change, after which it is judged; their odds are then known to within a fifth

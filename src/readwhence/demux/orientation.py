@@ -4,18 +4,20 @@ Rows are the witnesses, not reads: an unlisted library can have any number of re
 """
 
 import itertools
+import operator
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from readwhence.demux.census import Census
-from readwhence.demux.layout import UNKNOWN, Barcodes
+from readwhence.demux.layout import Barcodes
 from readwhence.demux.placements import Placement
 from readwhence.engine.dna import reverse_complement
 from readwhence.engine.statistics import poisson_surprise
-from readwhence.formats.sheets import SheetRow
+from readwhence.formats.sheets import ANY_LANE, UNKNOWN, SheetRow
 
 _LEAST_SURPRISE = 4.6  # nats: unlisted libraries would match so many rows by chance once in about a hundred runs
+_FEWEST_SINGLE_INDICES = 3
 
 
 class Orientation(NamedTuple):
@@ -28,13 +30,18 @@ class Orientation(NamedTuple):
     second_at_other_end: bool = False
 
 
-AS_WRITTEN = Orientation()
+def declared_orientation(placement: Placement) -> Orientation:
+    return Orientation(i5_reversed=placement.is_i5_reversed)
+
+
+def _reversed(barcode: str) -> str:
+    return reverse_complement(barcode).replace("N", UNKNOWN).rstrip(UNKNOWN)
 
 
 def as_read(row: SheetRow, orientation: Orientation, placement: Placement) -> Barcodes:
     """The row's barcodes as the reads would hold them."""
-    i7 = reverse_complement(row.i7) if orientation.i7_reversed else row.i7
-    i5 = reverse_complement(row.i5) if orientation.i5_reversed else row.i5
+    i7 = _reversed(row.i7) if orientation.i7_reversed else row.i7
+    i5 = _reversed(row.i5) if orientation.i5_reversed else row.i5
     first, second = (i5, i7) if orientation.swapped else (i7, i5)
     widths, room = placement.layout.widths, placement.room
     return (
@@ -57,9 +64,10 @@ def _other_orientations(placement: Placement) -> list[Orientation]:
         for side in range(2)
     ]
     has_i5 = layout.widths[1] > 0
-    possible = has_i5 and all(row.i5 for row in rows), True, has_i5, *can_move
+    possible = has_i5 and all(row.i7 and row.i5 for row in rows if row.barcode), True, has_i5, *can_move
     combinations = itertools.product(*((False, True)[: 1 + is_possible] for is_possible in possible))
-    return sorted((Orientation(*changes) for changes in combinations if any(changes)), key=sum)
+    declared = declared_orientation(placement)
+    return [Orientation(*map(operator.xor, declared, changes)) for changes in sorted(combinations, key=sum)[1:]]
 
 
 class _Poll:
@@ -125,7 +133,8 @@ def _peculiar(barcodes: Sequence[Barcodes], others: Sequence[Barcodes]) -> Itera
 
 def suggested_orientation(placement: Placement, census: Census) -> Orientation | None:
     """For reads that match no row as written: the orientation that some row speaks for, though too few to decide."""
-    now, has_reads = [as_read(row, AS_WRITTEN, placement) for row in placement.rows], [False] * len(placement.rows)
+    now = [as_read(row, declared_orientation(placement), placement) for row in placement.rows]
+    has_reads = [False] * len(placement.rows)
     polls = (_Poll(placement, census, now, has_reads, other) for other in _other_orientations(placement))
     return next((poll.orientation for poll in polls if poll.is_beyond_chance), None)
 
@@ -133,7 +142,7 @@ def suggested_orientation(placement: Placement, census: Census) -> Orientation |
 def find_orientations(placement: Placement, census: Census) -> list[Orientation]:
     """One for each row. Different projects may need different ones, so the best is applied until none is left."""
     rows = placement.rows
-    found = [AS_WRITTEN] * len(rows)
+    found = [declared_orientation(placement)] * len(rows)
     others = _other_orientations(placement)
     while others:
         now = [as_read(row, orientation, placement) for row, orientation in zip(rows, found, strict=True)]
@@ -149,3 +158,17 @@ def find_orientations(placement: Placement, census: Census) -> list[Orientation]
         for number in turned:
             found[number] = poll.orientation
     return found
+
+
+def orientation_of_single_indices(placement: Placement, census: Census) -> Orientation | None:
+    """For reads from which those of the samples were taken out: what is left has one index right, or the other."""
+
+    def share_seen(orientation: Orientation, side: int) -> float:
+        barcodes = {(row.lane, as_read(row, orientation, placement)[side]) for row in placement.rows if row.i5}
+        alone = [(lane, ("", barcode) if side else (barcode, "")) for lane, barcode in barcodes]
+        in_lanes = [each for each in alone if each[0] in (ANY_LANE, *census.lanes)]
+        return sum(census.has_library(*each) for each in in_lanes) / max(len(in_lanes), _FEWEST_SINGLE_INDICES)
+
+    declared = declared_orientation(placement)
+    turned = declared._replace(i5_reversed=not declared.i5_reversed)
+    return turned if min(share_seen(turned, 0), share_seen(turned, 1)) > 0.5 > 2 * share_seen(declared, 1) else None

@@ -15,6 +15,8 @@ from readwhence.engine.workers import InTurn, Step, Workers
 from readwhence.formats import bgzf
 from readwhence.formats.fastq_writer import Records
 
+NO_FILE = -1  # for a record that is not written
+
 _PENDING_BYTES = 1200 << 20  # for all files together; beyond about 19,000 files, blocks get smaller
 _SMALLEST_BLOCK = 1024
 _BLOCKS_PER_TASK = 64
@@ -35,6 +37,8 @@ def _distribute(records: Records, files: Ints, pending: Bytes, filled: Ints, ful
     size, blocks = pending.shape[1], 0
     for record in range(len(files)):
         file, start, end = files[record], records.spans[record, 0], records.spans[record, 1]
+        if file == NO_FILE:
+            continue
         while filled[file] + end - start >= size:
             room = size - filled[file]
             at = copy_bytes(full, blocks * size, pending, file * size, filled[file])
@@ -94,7 +98,7 @@ class Outputs:
         return blocks
 
     def _blocks_filled(self, files: Ints, sizes: Ints) -> int:
-        added = np.bincount(files, sizes).astype(np.int64)
+        added = np.bincount(files - NO_FILE, sizes)[1:].astype(np.int64)
         return int(((self._filled[: len(added)] + added) // self._pending.shape[1]).sum())
 
     def _append(self, file: int, content: bytes) -> None:

@@ -8,30 +8,34 @@ from dataclasses import dataclass, replace
 from readwhence.defaults import DEML_TAGS
 from readwhence.demux.indices import IndexReads, Reads, index_reads, lanes_of, with_index_reads
 from readwhence.demux.layout import BARCODE_ORDER, IN_FILES, IN_HEADERS, IN_TAGS, INLINE, READ, START, STOP, Layout
-from readwhence.demux.settings import I1, I2, R1, READ_NAMES, DemuxSettings
+from readwhence.demux.overrides import Lengths, applicable_overrides
+from readwhence.demux.settings import DemuxSettings
 from readwhence.demux.source import Source
 from readwhence.errors import InputError
 from readwhence.formats.batch import LENGTH
 from readwhence.formats.platforms import platform_of
 from readwhence.formats.read_structure import (
     BARCODE,
+    I1,
+    I2,
+    R1,
+    READ_NAMES,
     SKIP,
     TEMPLATE,
     UMI,
+    WHOLE,
     Segment,
     Structure,
     cycles,
     format_structure,
+    has_barcode,
     parse_structure,
 )
 from readwhence.formats.sheets import ANY_LANE, Sheet, SheetRow
 
 _USUAL_TAGS = (("BC", "QT"), DEML_TAGS)
 _ION_KEY_LENGTH = 4
-_WHOLE = (Segment(TEMPLATE, None),)
 _LONGEST_SEARCHED = 64  # cycles of an index read in which a barcode may lie at either end
-
-Lengths = dict[int, int]  # the longest of each read that is present; 0 in a file without reads
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ class Placement:
     whole_reads: tuple[int, ...]  # the index reads that are taken whole
     is_guess: bool  # whether nothing but a match with the sheet would show that the barcodes are there
     notes: list[str]
+    is_i5_reversed: bool = False  # as the sheet or the run declares
 
     def index_reads(self, reads: Reads, lane: int | None) -> IndexReads:
         return index_reads(with_index_reads(reads, self.layout.source, self.layout.tags), self.layout, lane)
@@ -61,7 +66,8 @@ def possible_placements(settings: DemuxSettings, sheet: Sheet, source: Source, r
     place, tags = _find_indices(settings, source, reads, given)
     found = list(_placements(replace(bare, source=place, tags=tags), sheet, rows, given, source, reads, notes))
     # The index in a header may be that of a whole pool, whose samples have inline barcodes.
-    if place in (IN_HEADERS, IN_TAGS) and reads and not (any(given[I1:]) or settings.index_tags):
+    start_is_known = not has_barcode(found[0].layout.parsed[R1]) and (given[R1] or R1 in found[0].layout.overridden)
+    if place in (IN_HEADERS, IN_TAGS) and reads and not (any(given[I1:]) or settings.index_tags or start_is_known):
         found += _placements(bare, sheet, rows, given, source, reads, notes)
     return found
 
@@ -89,10 +95,6 @@ def _platform(sheet: Sheet, source: Source, reads: Reads | None) -> str:
     return "IONTORRENT" if sheet.is_ion_torrent else (reads and platform_of(reads[R1].name(0))) or ""
 
 
-def _has_barcode(structure: Structure) -> bool:
-    return any(segment.kind == BARCODE for segment in structure)
-
-
 def _find_indices(
     settings: DemuxSettings, source: Source, reads: Reads | None, given: Sequence[Structure]
 ) -> tuple[str, tuple[str, ...]]:
@@ -100,7 +102,7 @@ def _find_indices(
         raise InputError("index tags are named, but the input is not BAM", file=source.files.r1)
     if I1 in source.present:
         return IN_FILES, ()
-    if any(map(_has_barcode, given[:I1])) and not any(given[I1:]):
+    if any(map(has_barcode, given[:I1])) and not any(given[I1:]):
         return INLINE, ()
     place = IN_TAGS if source.bam_header else IN_HEADERS
     for tags in [tuple(settings.index_tags)] if settings.index_tags else _USUAL_TAGS:
@@ -133,11 +135,14 @@ def _placements(
     lengths = _read_lengths(bare, source, reads)
     if absent := [READ_NAMES[read] for read in range(4) if given[read] and read not in lengths]:
         raise InputError(f"a read structure is given for {absent[0]}, but there is no such read")
-    overrides, remarks = _applicable_overrides(sheet, given, lengths)
+    overrides, remarks = applicable_overrides(sheet, given, lengths)
     stated = [given[read] or overrides.get(read, ()) for read in range(4)]
     rows = _split_joined(rows, stated, lengths)
     longest = max(len(row.i7) for row in rows), max(len(row.i5) for row in rows)
-    is_guess = bare.source == INLINE and not any(map(_has_barcode, stated))
+    if longest[1] and not longest[0]:  # the first barcode segment is the i7's, though no sample has one
+        longest = 1, longest[1]
+    is_guess = bare.source == INLINE and any(longest) and not any(map(has_barcode, stated))
+    is_i5_reversed = sheet.settings.is_i5_reversed and I2 in lengths
     choices = _structure_choices(is_guess, stated, given, lengths, longest)
     for structures in itertools.product(*choices):
         moves = [
@@ -146,32 +151,11 @@ def _placements(
             for read in (I1, I2)
             if structures[read] != choices[read][0]
         ]
-        layout = replace(bare, structures=tuple(map(format_structure, structures)))
-        placement = Placement(layout, rows, _room(layout, longest), (), is_guess, notes + remarks + moves)
+        layout = replace(bare, structures=tuple(map(format_structure, structures)), overridden=tuple(overrides))
+        placement = Placement(
+            layout, rows, _room(layout, longest), (), is_guess, notes + remarks + moves, is_i5_reversed
+        )
         yield _with_whole_index_reads(placement, given, overrides, lengths)
-
-
-def _applicable_overrides(
-    sheet: Sheet, given: Sequence[Structure], lengths: Lengths
-) -> tuple[dict[int, Structure], list[str]]:
-    """The sheet's structures for the reads that still have the cycles that it describes, and notes on the rest."""
-    overrides, notes = {}, []
-    for name, structure in sheet.settings.override_cycles.items():
-        read = READ_NAMES.index(name)
-        if given[read] or (read < I1 and cycles(structure) == cycles(structure, TEMPLATE)):
-            continue
-        length = lengths.get(read)
-        kept = cycles(structure, TEMPLATE if read < I1 else BARCODE)
-        if length in (0, cycles(structure)):
-            overrides[read] = structure
-        elif length is None and cycles(structure, UMI + TEMPLATE):
-            notes.append(f"OverrideCycles describes UMI or template cycles in {name}, which is not among the reads.")
-        elif length is not None and (length != kept or cycles(structure, UMI)):
-            notes.append(
-                f"{name} has {length} cycles where OverrideCycles describes {cycles(structure)}, so it is taken to "
-                "have been cut already, and no UMI or other cycles were taken from it."
-            )
-    return overrides, notes
 
 
 def _split_joined(rows: list[SheetRow], stated: Sequence[Structure], lengths: Lengths) -> list[SheetRow]:
@@ -211,17 +195,17 @@ def _structure_choices(
         elif unplaced > 0 and read >= I1:
             choices[read] = [(Segment(BARCODE, min(width, lengths[read] or width)),)]
         elif unplaced > 0 and is_guess:
-            plain = (Segment(BARCODE, width), *_WHOLE)
+            plain = (Segment(BARCODE, width), *WHOLE)
             choices[read] = [plain, (Segment(SKIP, _ION_KEY_LENGTH), *plain)]
         else:
-            choices[read] = [_WHOLE if read < I1 else (Segment(SKIP, lengths[read] or None),)]
+            choices[read] = [WHOLE if read < I1 else (Segment(SKIP, lengths[read] or None),)]
         first = choices[read][0]
         # BCL Convert reverses OverrideCycles for an index that the instrument reads backwards.
-        if read >= I1 and not given[read] and _has_barcode(first) and cycles(first, UMI + TEMPLATE):
+        if read >= I1 and not given[read] and has_barcode(first) and cycles(first, UMI + TEMPLATE):
             choices[read].append(first[::-1])
         side += sum(segment.kind == BARCODE for segment in first)
-        unplaced -= not structure and _has_barcode(first)
-    if not side:
+        unplaced -= not structure and has_barcode(first)
+    if not side and any(longest):
         raise InputError("no read structure has a barcode segment (B)")
     return choices
 
@@ -234,7 +218,7 @@ def _with_barcode_length(structure: Structure, width: int) -> Structure:
 
 
 def _room(layout: Layout, longest: tuple[int, int]) -> tuple[int, int]:
-    first, *others = (layout.barcodes[:, STOP] - layout.barcodes[:, START]).tolist()
+    first, *others = (layout.barcodes[:, STOP] - layout.barcodes[:, START]).tolist() or [0]
     return min(longest[0], first), min(longest[1], sum(others))
 
 
@@ -265,5 +249,5 @@ def _with_whole_index_reads(
     rows = [
         row._replace(offsets=(offset(row, 0), offset(row, 1))) if any(row.offsets) else row for row in placement.rows
     ]
-    layout = replace(layout, structures=tuple(structures), widths=(widths[0], widths[1]))
+    layout = replace(layout, structures=tuple(structures), widths=(max(widths[0], 1), widths[1]))
     return replace(placement, layout=layout, rows=rows, whole_reads=tuple(whole_reads))

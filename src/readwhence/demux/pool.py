@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from readwhence.demux.layout import UNKNOWN, Barcodes, Layout
+from readwhence.demux.layout import Barcodes, Layout
 from readwhence.demux.patterns import (
     EARLY,
     LATE,
     RANDOM_BASE_COST,
+    WORST,
     Patterns,
     Shortcuts,
     Variant,
@@ -17,7 +18,7 @@ from readwhence.demux.patterns import (
     pattern_table,
 )
 from readwhence.engine.arrays import Floats, Ints
-from readwhence.formats.sheets import ANY_LANE, MAX_LANE, SheetRow
+from readwhence.formats.sheets import ANY_LANE, MAX_LANE, UNKNOWN, SheetRow
 
 NO_SAMPLE = NOT_LISTED = -1
 _SHIFT_COST = 25  # in the screen only; the true rate is learned
@@ -55,8 +56,10 @@ class Pool:
         self.place_in_listed[self.listed_pairs] = np.arange(len(self.listed))
         sample_number = {sample: number for number, sample in enumerate(self.samples)}
         for row in rows:
-            groups = self.group_of_lane[row.lane] if row.lane else slice(None)
-            self.owner[groups, self.pair_number[row.i7, row.i5]] = sample_number[row.sample]
+            self.owner[self.groups_of(row), self.pair_number[row.i7, row.i5]] = sample_number[row.sample]
+
+    def groups_of(self, row: SheetRow) -> int | slice:
+        return int(self.group_of_lane[row.lane]) if row.lane else slice(None)
 
     def numbers_of(self, pairs: Iterable[Barcodes]) -> Ints:
         return np.array([self.pair_number[pair] for pair in pairs], np.int64)
@@ -87,6 +90,11 @@ class Pool:
         listed = len({pair[side] for pair in self.listed})
         has_indels = self.layout.is_inline(side) and listed <= _MOST_WITH_INDELS
         for number, barcode in enumerate(barcodes, side * len(self.sides[0])):
+            if not side and not barcode and all(i7 or not i5 for i7, i5 in self.pairs):
+                yield Variant(
+                    "", number, handicap=WORST
+                )  # of a sample that has its lane to itself, and competes nowhere
+                continue
             unknown = width - len(barcode.replace(UNKNOWN, ""))
             yield Variant(barcode, number, handicap=RANDOM_BASE_COST * unknown)
             if len(barcode) < 4 or listed > _MOST_SHIFTED:

@@ -32,7 +32,7 @@ from readwhence.engine.dna import N
 from readwhence.engine.jit import inline, kernel
 
 I7_ONLY, I5_ONLY, RANDOM, HOPPED_PAIR = range(4)  # kinds of stray cluster
-ASSIGNED, AMBIGUOUS, UNCERTAIN, HOPPED, UNLISTED, OTHER_LANE = range(6)  # a cluster's fate
+ASSIGNED, AMBIGUOUS, UNCERTAIN, HOPPED, UNLISTED, OTHER_LANE, BEYOND_CAP = FATES = range(7)  # a cluster's fate
 
 # Columns of a table of calls. PAIR and SAMPLE are the likeliest listed, whatever the fate; DOUBT is the
 # probability that SAMPLE is wrong, and RIVAL_DOUBT the part of it that is RIVAL's, both in units of 1 / ONE.
@@ -156,7 +156,7 @@ def _side_total(mixture: Mixture, group: int, side: int, work: Scratch) -> tuple
 
 
 @inline
-def _weigh_pairs(mixture: Mixture, group: int, work: Scratch) -> tuple[int, float, float]:
+def weigh_pairs(mixture: Mixture, group: int, work: Scratch) -> tuple[int, float, float]:
     """List the candidate pairs. Returns their number, their weight, and their part of the product of the sides."""
     count, total, by_chance = 0, 0.0, 0.0
     for candidate in range(work.sizes[0, 1]):
@@ -178,7 +178,7 @@ def _weigh_pairs(mixture: Mixture, group: int, work: Scratch) -> tuple[int, floa
 
 
 @inline
-def _likeliest(mixture: Mixture, group: int, count: int, excluded: int, work: Scratch) -> tuple[int, int, float]:
+def likeliest(mixture: Mixture, group: int, count: int, excluded: int, work: Scratch) -> tuple[int, int, float]:
     """The best candidate pair of any sample but `excluded`, that sample, and the weight of all its pairs."""
     best, sample, most, weight = -1, NO_SAMPLE, 0.0, 0.0
     for candidate in range(count):
@@ -239,7 +239,7 @@ def _listed_weight(mixture: Mixture, group: int, count: int, work: Scratch) -> f
 
 
 @inline
-def _describe_match(patterns: Patterns, bases: Bytes, barcodes: tuple[int, int], work: Scratch, call: Ints) -> None:
+def describe_match(patterns: Patterns, bases: Bytes, barcodes: tuple[int, int], work: Scratch, call: Ints) -> None:
     call[MISMATCHES] = 0
     for side in range(2):
         pattern = work.found[side, work.best[barcodes[side]]]
@@ -269,7 +269,7 @@ def weigh_clusters(
             _weigh_side(patterns, shortcuts, mixture, reads, cluster, side, work)
         i7_total, i7 = _side_total(mixture, group, 0, work)
         i5_total, i5 = _side_total(mixture, group, 1, work)
-        count, paired, by_chance = _weigh_pairs(mixture, group, work)
+        count, paired, by_chance = weigh_pairs(mixture, group, work)
         stray = mixture.stray[group]
         hopped = stray[HOPPED_PAIR] * max(i7_total * i5_total - by_chance, 0.0)
         strays = stray[I7_ONLY] * i7_total, stray[I5_ONLY] * i5_total, stray[RANDOM], hopped
@@ -282,15 +282,15 @@ def weigh_clusters(
             _add_expected(patterns, mixture, reads, cluster, count, sides, evidence, work, expected)
             continue
         call = calls[cluster]
-        best, sample, weight = _likeliest(mixture, group, count, NO_SAMPLE, work)
-        _, rival, rival_weight = _likeliest(mixture, group, count, sample, work)
+        best, sample, weight = likeliest(mixture, group, count, NO_SAMPLE, work)
+        _, rival, rival_weight = likeliest(mixture, group, count, sample, work)
         call[SAMPLE], call[PAIR] = sample, work.pairs[best, 0] if best >= 0 else -1
         call[DOUBT] = max(1 - weight / evidence, 0.0) * ONE + 0.5
         call[RIVAL], call[RIVAL_DOUBT] = rival, rival_weight / evidence * ONE + 0.5
         call[I7], call[I5], call[MISMATCHES] = i7, i5, NO_MATCH
         if best >= 0:
             barcodes = work.pairs[best, 1], mixture.pair_i5[call[PAIR]]
-            _describe_match(patterns, reads.bases[cluster], barcodes, work, call)
+            describe_match(patterns, reads.bases[cluster], barcodes, work, call)
         is_sure = weight >= min_probability * evidence
         if not is_sure and call[MISMATCHES] == 0 and mixture.keeps_exact[group, call[PAIR]]:
             is_sure = weight >= min_probability * (_listed_weight(mixture, group, count, work) + hopped)

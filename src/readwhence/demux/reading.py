@@ -1,18 +1,30 @@
 """Deciding how a file set is demultiplexed, from its own survey and those of the others."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import compress, count
 from typing import NamedTuple
 
-from readwhence.demux.layout import IN_FILES, INLINE, READ, UNKNOWN, Layout
+from readwhence.demux.layout import IN_FILES, INLINE, READ, Layout
 from readwhence.demux.orientation import Orientation
-from readwhence.demux.settings import I1, I2, READ_NAMES, DemuxSettings
+from readwhence.demux.recipes import Recipe, recipes_of
+from readwhence.demux.settings import DemuxSettings
 from readwhence.demux.survey import Survey, rows_in_lanes
 from readwhence.errors import InputError
-from readwhence.formats.read_structure import BARCODE, SKIP, TEMPLATE, Segment, cycles, format_structure
-from readwhence.formats.sheets import Sheet, SheetRow, barcode_clashes
+from readwhence.formats.read_structure import (
+    BARCODE,
+    I1,
+    I2,
+    READ_NAMES,
+    SKIP,
+    TEMPLATE,
+    Segment,
+    cycles,
+    format_structure,
+    has_kind,
+)
+from readwhence.formats.sheets import UNKNOWN, Sheet, SheetRow, barcode_clashes
 from readwhence.formats.tables import refuse
 
 
@@ -21,6 +33,7 @@ class Reading(NamedTuple):
 
     layout: Layout
     rows: list[SheetRow]
+    recipes: list[Recipe]  # of each row, and then of Undetermined
     warnings: list[str]
 
 
@@ -65,10 +78,9 @@ class Consensus:
         layout, rows = _narrowed(surveyed, rows)
         clashes = barcode_clashes(rows_in_lanes(rows, surveyed.lanes))
         refuse(self._sheet.path, [f"{clash}, as far as the reads go" for clash in clashes])
-        warnings = [*surveyed.warnings, *mended]
-        if ignored := self._sheet.settings.ignored:
-            warnings.append(f"These settings of the sheet were not applied to any sample: {', '.join(ignored)}.")
-        return Reading(layout, rows, [*warnings, *_unwritten_cycles(self._settings, self._sheet, layout)])
+        recipes = recipes_of(self._settings, self._sheet, layout, rows)
+        unwritten = _unwritten_cycles(self._settings, layout, set(recipes))
+        return Reading(layout, rows, recipes, [*surveyed.warnings, *mended, *unwritten])
 
     def _witnesses_in(self, surveyed: Survey) -> list[tuple[_Way, str]]:
         """Rows whose barcodes are read alike are one witness."""
@@ -105,8 +117,8 @@ def _narrowed(surveyed: Survey, rows: list[SheetRow]) -> tuple[Layout, list[Shee
     """Leave out the cycles that are part of no row's barcode."""
     layout = surveyed.layout
     structures, starts, stops = list(layout.structures), [0, 0], [0, 0]
-    for side, barcodes in enumerate(([row.i7 for row in rows], [row.i5 for row in rows if row.i5])):
-        stops[side] = max(map(len, barcodes), default=0)
+    for side, barcodes in enumerate(([row.i7 for row in rows if row.i7], [row.i5 for row in rows if row.i5])):
+        stops[side] = max(map(len, barcodes), default=0 if side else layout.widths[0])
         if barcodes and (read := layout.barcodes[side, READ]) in surveyed.whole_reads:
             starts[side] = min(len(barcode) - len(barcode.lstrip(UNKNOWN)) for barcode in barcodes)
             lengths = starts[side], stops[side] - starts[side], layout.widths[side] - stops[side]
@@ -117,16 +129,16 @@ def _narrowed(surveyed: Survey, rows: list[SheetRow]) -> tuple[Layout, list[Shee
     return replace(layout, structures=tuple(structures), widths=(stops[0] - starts[0], stops[1] - starts[1])), rows
 
 
-def _unwritten_cycles(settings: DemuxSettings, sheet: Sheet, layout: Layout) -> Iterator[str]:
+def _unwritten_cycles(settings: DemuxSettings, layout: Layout, recipes: Collection[Recipe]) -> Iterator[str]:
     """Only FASTQ keeps index reads whole: in files of their own, or in the headers."""
     is_bam = settings.output_format == "bam"
     for read in (I1, I2):
         name, structure = READ_NAMES[read], layout.parsed[read]
-        has_template = any(segment.kind == TEMPLATE for segment in structure)
-        if has_template and (is_bam or (layout.source == IN_FILES and not settings.index_reads)):
+        has_template = any(has_kind(recipe.structures[read], TEMPLATE) for recipe in recipes)
+        if has_template and (is_bam or (layout.source == IN_FILES and settings.index_reads is False)):
             remedy = f"Write FASTQ with its index reads, or skip those cycles with --{name.lower()}-structure."
             raise InputError(f"{name} has template cycles, which would be in no output", remedy)
-        is_asked_for = settings.structures[read] or name in sheet.settings.override_cycles
+        is_asked_for = settings.structures[read] or read in layout.overridden
         if is_bam and cycles(structure, SKIP) and not is_asked_for:
             yield (
                 f"{cycles(structure, SKIP)} cycles of {name} are no part of a barcode, and so are in no BAM file. "

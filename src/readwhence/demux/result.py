@@ -9,7 +9,27 @@ from readwhence.demux.tally import LaneCount
 from readwhence.formats.summary import write_summary
 
 SUMMARY_NAME = "demux.json"
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
+
+
+@dataclass(frozen=True)
+class LaneFiles:
+    lane: int | None  # None if they hold all lanes
+    r1: str  # or the BAM file
+    r2: str | None
+
+
+@dataclass(frozen=True)
+class LaneYield:
+    """What was written of one mate, after trimming."""
+
+    lane: int  # 0 where the reads do not say
+    sample: str
+    read: int  # 1 or 2
+    bases: int
+    q30_bases: int
+    quality_sum: int
+    trimmed_reads: int
 
 
 @dataclass(frozen=True)
@@ -23,8 +43,12 @@ class SampleResult:
     perfect_reads: int
     expected_misassigned: float  # its reads whose barcodes were really others
     expected_leaked_in: float  # its reads that belong to other samples, by hopping too
-    r1: str  # or the BAM file
+    r1: str | None  # these two are the first of `files`
     r2: str | None
+    files: list[LaneFiles]  # empty if lanes are split, and none of the sample's was read
+    project: str | None
+    bases: int
+    q30_bases: int
 
 
 @dataclass(frozen=True)
@@ -58,6 +82,9 @@ class DemuxResult:
     lanes: list[dict[str, Any]]
     lane_counts: list[LaneCount]
     layout: dict[str, Any]
+    yields: list[LaneYield]
+    mismatches: list[int] | None  # the caps for the i7 and the i5, if they decided in place of the model
+    is_rescue: bool  # the input holds only what an earlier demultiplexing left out
 
     def write(self, folder: Path) -> None:
         write_summary(folder / SUMMARY_NAME, SCHEMA_VERSION, asdict(self))

@@ -3,21 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from readwhence.defaults import MIN_PROBABILITY
+from readwhence.defaults import MAX_MISMATCHES, MIN_PROBABILITY
 from readwhence.errors import InputError
-from readwhence.formats.sheets import MAX_LANE
+from readwhence.formats.illumina.lanes import lanes_in
+from readwhence.formats.illumina.run_info import RUN_INFO, read_run_info
+from readwhence.formats.sheets import MAX_LANE, Sheet, read_sheet
 from readwhence.formats.staging import PathName
 from readwhence.formats.stream import STANDARD_STREAM
 
-READ_NAMES = ("R1", "R2", "I1", "I2")
-R1, R2, I1, I2 = range(4)
+SHEET_IN_RUN_FOLDER = "SampleSheet.csv"
 
 
 @dataclass(frozen=True)
 class FileSet:
-    """Files whose records correspond, such as those of one lane. `r1` may be a BAM, which stands alone."""
+    """Files whose records correspond, such as those of one lane. `r1` may stand alone as a BAM or a run folder."""
 
     r1: PathName
     r2: PathName | None = None
@@ -34,6 +35,14 @@ class FileSet:
     @property
     def paths(self) -> dict[int, PathName]:
         return {read: path for read, path in enumerate((self.r1, self.r2, self.i1, self.i2)) if path}
+
+    @property
+    def is_run_folder(self) -> bool:
+        return Path(self.r1).is_dir()
+
+    @property
+    def name(self) -> str:
+        return f"lane {self.lane}" if self.is_run_folder else str(self.r1)
 
     @property
     def can_be_read_again(self) -> bool:
@@ -53,9 +62,26 @@ class DemuxSettings:
     min_probability: float = MIN_PROBABILITY
     hopping_rate: float | None = None  # for the expected leak, in place of the measured rate
     output_format: Literal["fastq", "bam"] = "fastq"
-    index_reads: bool = True  # whether index files are demultiplexed into FASTQ too
+    index_reads: bool | None = None  # whether they get FASTQ files too; by default, unless a run folder's sheet says no
     platform: str | None = None
     as_written: bool = False  # whether the reads may never change how the sheet's barcodes are read
+    mismatches: int | Sequence[int] | None = None  # the most in each index, in place of the model
+    trim_adapters: bool | None = None  # as the sheet asks; by default, only from a run folder
+    naming: Literal["plain", "illumina"] = "plain"
+    lane_splitting: bool | None = None  # of Illumina's names; by default, as the sheet says
+    include_failed: bool = False  # of a run folder, the clusters that failed the filter
+
+    @classmethod
+    def for_run_folder(
+        cls, folder: PathName, sheet: PathName | None = None, lanes: Sequence[int] = (), **options: Any
+    ) -> "DemuxSettings":
+        """By default with the folder's own sheet, and all its lanes."""
+        files = [FileSet(folder, lane=lane) for lane in sorted(set(lanes)) or lanes_in(read_run_info(folder))]
+        sheet = sheet or Path(folder, SHEET_IN_RUN_FOLDER)
+        if not Path(sheet).exists():
+            raise InputError("there is no such sample sheet", "Name one with --sheet.", file=sheet)
+        options["platform"] = options.get("platform") or "ILLUMINA"
+        return cls(sheet, files, **options)
 
     def __post_init__(self) -> None:
         if not self.files:
@@ -66,6 +92,45 @@ class DemuxSettings:
         if self.output_format not in ("fastq", "bam"):
             raise InputError("the output format must be fastq or bam")
         check_tags(self.index_tags)
+        if self.naming not in ("plain", "illumina") or (self.naming, self.output_format) == ("illumina", "bam"):
+            raise InputError("the naming must be plain, or for FASTQ, illumina")
+        if self.lane_splitting and self.naming == "plain":
+            raise InputError("only Illumina's names tell lanes apart", "Add --naming illumina.")
+        if self.mismatches is not None:
+            checked_caps(self.mismatches)
+        self._check_run_folder()
+
+    def _check_run_folder(self) -> None:
+        if self.include_failed and not self.run_folder:
+            raise InputError("only a run folder has clusters that were left out for failing the filter")
+        folders = [files for files in self.files if files.is_run_folder]
+        is_one_run = all(files.lane and files.paths == {0: self.run_folder} for files in self.files)
+        if folders and not is_one_run:
+            raise InputError("a folder is given as reads", "Give a run folder with --run-folder.", file=folders[0].r1)
+
+    @property
+    def run_folder(self) -> PathName | None:
+        return self.files[0].r1 if self.files[0].is_run_folder else None
+
+    @property
+    def caps(self) -> tuple[int, int] | None:
+        return None if self.mismatches is None else checked_caps(self.mismatches)
+
+    @property
+    def follows_reads(self) -> bool:
+        """Whether they may change how the sheet's barcodes are read."""
+        return not self.as_written and self.mismatches is None
+
+    @property
+    def trims(self) -> bool:
+        return bool(self.run_folder) if self.trim_adapters is None else self.trim_adapters
+
+    def splits_lanes(self, sheet: Sheet) -> bool:
+        is_wanted = sheet.settings.splits_lanes if self.lane_splitting is None else self.lane_splitting
+        return self.naming == "illumina" and is_wanted
+
+    def read_sheet(self) -> Sheet:
+        return read_sheet(self.sheet, read_run_info(self.run_folder) if self.run_folder else None)
 
     @property
     def structures(self) -> tuple[str | None, ...]:
@@ -73,7 +138,17 @@ class DemuxSettings:
 
     @property
     def inputs(self) -> list[PathName]:
+        if self.run_folder:
+            return [self.sheet, Path(self.run_folder, RUN_INFO)]
         return [self.sheet, *(path for files in self.files for path in files.paths.values())]
+
+
+def checked_caps(mismatches: int | Sequence[int]) -> tuple[int, int]:
+    """For the i7 and the i5."""
+    caps = [mismatches] if isinstance(mismatches, int) else list(mismatches)
+    if not 1 <= len(caps) <= 2 or not all(0 <= cap <= MAX_MISMATCHES for cap in caps):
+        raise InputError(f"mismatches must be one number from 0 to {MAX_MISMATCHES}, or one for each index")
+    return caps[0], caps[-1]
 
 
 def check_hopping_rate(rate: float | None) -> None:

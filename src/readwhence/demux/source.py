@@ -1,16 +1,24 @@
 """A file set as a stream of clusters."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from readwhence.demux.indices import Reads
-from readwhence.demux.settings import R2, FileSet
+from readwhence.demux.layout import Layout
+from readwhence.demux.run_source import RunSource
+from readwhence.demux.settings import DemuxSettings, FileSet
 from readwhence.engine.workers import Step, Workers
 from readwhence.formats.batch import Mates
+from readwhence.formats.read_structure import I1, R2, has_barcode, parse_structure
 from readwhence.formats.reads import ReadFiles
+from readwhence.formats.sheets import Sheet, SheetRow
+
+_MOST_FIRST_BYTES = 200 << 20
 
 
-class Source(ReadFiles):
+class FileSource(ReadFiles):
+    is_sampled_evenly = False
+
     def __init__(self, files: FileSet, phred64: bool = False) -> None:
         super().__init__(list(files.paths.values()), phred64, second_holds_mates=R2 in files.paths)
         self.files = files
@@ -18,14 +26,17 @@ class Source(ReadFiles):
         if self.is_paired_in_one_file:
             self.present.insert(1, R2)
 
-    def first_clusters(self, clusters: int, most_bytes: int) -> list[Reads]:
-        first = []
+    def first_clusters(self, clusters: int, _: Workers) -> list[Reads]:
+        first, room = [], _MOST_FIRST_BYTES
         for mates in self.preview():
             first.append(self._by_read(mates))
-            clusters, most_bytes = clusters - mates[0].size, most_bytes - sum(len(batch.data) for batch in mates)
-            if min(clusters, most_bytes) <= 0:
+            clusters, room = clusters - mates[0].size, room - sum(len(batch.data) for batch in mates)
+            if min(clusters, room) <= 0:
                 break
         return first
+
+    def name_by(self, layout: Layout, rows: Sequence[SheetRow]) -> None:
+        """These reads have their headers already."""
 
     def clusters(self, workers: Workers, *steps: Step) -> Iterator[Any]:
         return self.batches(workers, "Demultiplexing", self._by_read, *steps)
@@ -33,3 +44,14 @@ class Source(ReadFiles):
     def _by_read(self, mates: Mates) -> Reads:
         by_read = dict(zip(self.present, mates, strict=True))
         return tuple(by_read.get(read, mates[0]) for read in range(4))
+
+
+Source = FileSource | RunSource
+
+
+def open_source(settings: DemuxSettings, sheet: Sheet, files: FileSet) -> Source:
+    if not settings.run_folder:
+        return FileSource(files, settings.phred64)
+    of_mates = [parse_structure(text) for text in settings.structures[:I1] if text]
+    of_mates += [structure for library in sheet.settings.libraries for structure in library.structures[:I1]]
+    return RunSource(files, settings.include_failed, has_inline_barcodes=any(map(has_barcode, of_mates)))

@@ -11,37 +11,47 @@ from itertools import starmap
 from pathlib import Path
 
 from readwhence.demux.file_set import FileSetJob
-from readwhence.demux.layout import IN_FILES, UNKNOWN, Layout
+from readwhence.demux.layout import IN_FILES, Layout
+from readwhence.demux.output_files import OutputFiles
 from readwhence.demux.outputs import Outputs
 from readwhence.demux.reading import Consensus, Reading
 from readwhence.demux.result import DemuxResult
-from readwhence.demux.settings import I1, I2, READ_NAMES, DemuxSettings, FileSet
-from readwhence.demux.source import Source
-from readwhence.demux.summary import file_names, summarise
+from readwhence.demux.settings import DemuxSettings, FileSet
+from readwhence.demux.source import Source, open_source
+from readwhence.demux.summary import summarise
 from readwhence.demux.survey import Survey
 from readwhence.demux.tally import Tally
 from readwhence.engine.workers import Workers
 from readwhence.errors import InputError, some_of
 from readwhence.formats import bam
-from readwhence.formats.sheets import UNDETERMINED, Sheet, read_sheet
+from readwhence.formats.illumina.lanes import Lane
+from readwhence.formats.illumina.run_info import read_run_info
+from readwhence.formats.read_structure import I1, I2, READ_NAMES
+from readwhence.formats.sheets import UNDETERMINED, UNKNOWN, Sheet
 
 log = logging.getLogger(__name__)
 
 
-def demultiplex_into(
-    settings: DemuxSettings, folder: Path, workers: Workers, sheet: Sheet | None = None
-) -> DemuxResult:
-    """Write each sample's reads, and demux.json, to a folder that the caller stages. `sheet` saves reading it again."""
-    sheet = sheet or read_sheet(settings.sheet)
+def checked_sheet(settings: DemuxSettings, workers: Workers) -> Sheet:
+    """Find all that can be found wrong without reading a cluster."""
+    sheet = settings.read_sheet()
+    for files in settings.files if settings.run_folder else ():
+        lane = Lane(read_run_info(files.r1), files.lane or 1)
+        list(workers.map(lane.check_set, range(lane.sets)))
+    return sheet
+
+
+def demultiplex_into(settings: DemuxSettings, folder: Path, workers: Workers, sheet: Sheet) -> DemuxResult:
+    """Write each sample's reads, and demux.json, to a folder that the caller stages."""
     tally, guessed, surveys = _route_all(settings, sheet, None, folder, workers)
     settled = list(starmap(Consensus(settings, sheet, surveys).reading, enumerate(surveys)))
     if changed := _changed_samples(guessed, settled):
         _check_can_start_again(settings, changed)
         log.info("Later reads show another reading of the sheet for %s. Starting again.", some_of(changed))
-        for path in _paths(settings, guessed[0], folder):
-            path.unlink()
+        for *_, name in tally.files:
+            (folder / name).unlink()
         tally, _, _ = _route_all(settings, sheet, settled, folder, workers)
-    result = summarise(settings, tally)
+    result = summarise(settings, sheet, tally)
     result.write(folder)
     for warning in result.warnings:
         log.warning("%s", warning)
@@ -50,9 +60,10 @@ def demultiplex_into(
 
 def survey_file_set(settings: DemuxSettings, number: int, workers: Workers) -> Survey:
     """The first step of demultiplexing each file set in a job of its own."""
-    with Source(settings.files[number], settings.phred64) as source:
-        job = FileSetJob(settings, read_sheet(settings.sheet), source)
-        job.scan(workers)
+    sheet = settings.read_sheet()
+    with open_source(settings, sheet, settings.files[number]) as source:
+        job = FileSetJob(settings, sheet, source, workers)
+        job.scan()
         return job.survey()
 
 
@@ -60,31 +71,38 @@ def route_file_set(
     settings: DemuxSettings, number: int, surveys: Sequence[Survey], folder: Path, workers: Workers
 ) -> Tally:
     """The second step, into a new folder. FASTQ files of the same name may then be concatenated."""
-    sheet = read_sheet(settings.sheet)
+    sheet, tally = settings.read_sheet(), Tally()
     consensus = Consensus(settings, sheet, surveys)
     first, reading = (consensus.reading(each, surveys[each]) for each in (0, number))
     _check_same_reads(first.layout, reading.layout, settings.files[number])
     with (
-        Source(settings.files[number], settings.phred64) as source,
-        _outputs(settings, first, folder, workers, source) as outputs,
+        open_source(settings, sheet, settings.files[number]) as source,
+        _outputs(settings, sheet, first, folder, workers, source, tally) as outputs,
     ):
-        return FileSetJob(settings, sheet, source).route(reading, outputs, workers)
+        tally.add(FileSetJob(settings, sheet, source, workers).route(reading, *outputs))
+    return tally
 
 
 def _route_all(
     settings: DemuxSettings, sheet: Sheet, settled: Sequence[Reading] | None, folder: Path, workers: Workers
 ) -> tuple[Tally, list[Reading], list[Survey]]:
     """Also returns the readings used, which unless `settled` follow the first reads, and the surveys of all reads."""
+    if (
+        settings.run_folder and not settled and len(settings.files) > 1
+    ):  # surveying lanes is quick, unlike starting again
+        surveys = [survey_file_set(settings, number, workers) for number in range(len(settings.files))]
+        settled = list(starmap(Consensus(settings, sheet, surveys).reading, enumerate(surveys)))
     tally, readings, surveys, so_far = Tally(), [], [], Consensus(settings, sheet)
     with ExitStack() as writing:
         for number, files in enumerate(settings.files):
-            with Source(files, settings.phred64) as source:
-                job = FileSetJob(settings, sheet, source)
+            with open_source(settings, sheet, files) as source:
+                job = FileSetJob(settings, sheet, source, workers)
                 readings.append(settled[number] if settled else so_far.reading(number, job.survey()))
                 _check_same_reads(readings[0].layout, readings[number].layout, files)
                 if not number:
-                    outputs = writing.enter_context(_outputs(settings, readings[0], folder, workers, source))
-                tally.add(job.route(readings[number], outputs, workers))
+                    opened = _outputs(settings, sheet, readings[0], folder, workers, source, tally)
+                    outputs = writing.enter_context(opened)
+                tally.add(job.route(readings[number], *outputs))
                 surveys.append(job.survey())
                 so_far.add(surveys[-1])
     return tally, readings, surveys
@@ -125,28 +143,34 @@ def _barcodes_by_output(reading: Reading) -> dict[str, set[str]]:
     return barcodes | {UNDETERMINED: set()}
 
 
-def _paths(settings: DemuxSettings, reading: Reading, folder: Path) -> list[Path]:
-    """Files are numbered by sample, with Undetermined last, and then by read."""
-    samples = _barcodes_by_output(reading)
-    return [folder / name for sample in samples for name in file_names(sample, reading.layout, settings)]
-
-
 @contextmanager
 def _outputs(
-    settings: DemuxSettings, reading: Reading, folder: Path, workers: Workers, source: Source
-) -> Iterator[Outputs]:
-    folder.mkdir(parents=True, exist_ok=True)
-    paths = _paths(settings, reading, folder)
-    if taken := {path.name for path in folder.iterdir()} & {path.name for path in paths}:
-        raise InputError(f"the folder already holds results ({min(taken)})", file=folder)
+    settings: DemuxSettings,
+    sheet: Sheet,
+    reading: Reading,
+    folder: Path,
+    workers: Workers,
+    source: Source,
+    tally: Tally,
+) -> Iterator[tuple[OutputFiles, Outputs]]:
+    """On leaving, the files that the `tally` then lists are ended."""
+    files = OutputFiles(settings, sheet, reading.recipes)
+    paths = [folder / file.name for file in files.files]
+    for parent in {path.parent for path in paths}:
+        parent.mkdir(parents=True, exist_ok=True)
+    if taken := set(folder.rglob("*")).intersection(paths):
+        raise InputError(f"the folder already holds results ({min(taken).name})", file=folder)
     with Outputs(paths, workers) as outputs:
         if settings.output_format == "bam":
             for file, header in enumerate(_bam_headers(reading, source.bam_header)):
                 outputs.start_with(file, header.encode())
         elif source.bam_header:
             log.info("FASTQ has no place for the input's BAM tags; --format bam keeps them.")
-        yield outputs
-        outputs.finish(range(len(paths)))
+        yield files, outputs
+        outputs.finish(number for number, file in enumerate(files.files) if file in tally.files)
+    for project in {path.parent for path in paths} - {folder}:
+        if not any(project.iterdir()):  # its samples are in other lanes
+            project.rmdir()
 
 
 def _bam_headers(reading: Reading, earlier: bam.Header | None) -> Iterator[bam.Header]:

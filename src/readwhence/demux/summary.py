@@ -8,16 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from readwhence.demux.advice import find_warnings
+from readwhence.demux.advice import find_warnings, holds_only_leftovers, unapplied_settings
 from readwhence.demux.causes import Causes
-from readwhence.demux.layout import IN_FILES, UNKNOWN, Barcodes, Layout
+from readwhence.demux.layout import Barcodes
 from readwhence.demux.leak import Leak, estimate_hopping, expected_leak
 from readwhence.demux.model import CycleErrors
 from readwhence.demux.posterior import ASSIGNED, HOPPED, ONE
-from readwhence.demux.result import DemuxResult, Loss, SampleResult, UnlistedBarcode
-from readwhence.demux.settings import I1, I2, READ_NAMES, DemuxSettings
+from readwhence.demux.result import DemuxResult, LaneFiles, LaneYield, Loss, SampleResult, UnlistedBarcode
+from readwhence.demux.settings import DemuxSettings
 from readwhence.demux.tally import LaneCount, Learned, Tally
+from readwhence.demux.yields import MEASURES
 from readwhence.errors import some_of
+from readwhence.formats.read_structure import I1, READ_NAMES
+from readwhence.formats.sheets import UNKNOWN, Sheet
 
 LOSSES = {  # in the order of the fates after ASSIGNED
     "ambiguous": "fit two samples",
@@ -25,40 +28,32 @@ LOSSES = {  # in the order of the fates after ASSIGNED
     "hopped": "i7 and i5 of different samples",
     "unlisted": "barcode not in the sheet",
     "other_lane": "lane not in the sheet",
+    "beyond_cap": "the model would have assigned it",
 }
 _MOST_UNLISTED = 20
 _MOST_UNLISTED_BY_LANE = 100
 _MOST_HOPPED_CELLS = 20_000
 
 
-def written_reads(layout: Layout, settings: DemuxSettings) -> list[int]:
-    """Which reads get FASTQ files."""
-    indices = (I1, I2) if layout.source == IN_FILES and settings.index_reads else ()
-    return [*layout.mates, *(read for read in indices if layout.structures[read])]
-
-
-def file_names(sample: str, layout: Layout, settings: DemuxSettings) -> list[str]:
-    if settings.output_format == "bam":
-        return [f"{sample}.bam"]
-    return [f"{sample}_{READ_NAMES[read]}.fastq.gz" for read in written_reads(layout, settings)]
-
-
-def summarise(settings: DemuxSettings, tally: Tally) -> DemuxResult:
+def summarise(settings: DemuxSettings, sheet: Sheet, tally: Tally) -> DemuxResult:
     fates, left_out = Counter[int](), Counter[Barcodes]()
     for (_, fate), reads in tally.fates.items():
         fates[fate] += reads
     for (_, i7, i5), reads in tally.undetermined.items():
         left_out[i7, i5] += reads
     counts, causes = tally.lane_counts(), Causes(tally, left_out)
-    hopping = estimate_hopping(counts, fates[HOPPED], settings.hopping_rate)
+    is_rescue, yields = holds_only_leftovers(counts, tally.learned, fates.total()), _yields(tally)
+    # Hopped reads are all in an Undetermined file, but the reads that they hopped from are not.
+    hopping = estimate_hopping(counts, fates[HOPPED], settings.hopping_rate, is_measurable=not is_rescue)
+    losses = [Loss(*loss, fates[fate]) for fate, loss in enumerate(LOSSES.items(), ASSIGNED + 1)]
     leak = expected_leak(counts, tally, hopping.rate)
     result = DemuxResult(
         reads=fates.total(),
         assigned=fates[ASSIGNED],
         min_probability=settings.min_probability,
-        warnings=_warnings_of_file_sets(settings, tally.learned),
-        samples=_samples(settings, tally, counts, leak),
-        lost=[Loss(*loss, fates[fate]) for fate, loss in enumerate(LOSSES.items(), ASSIGNED + 1)],
+        warnings=[*_warnings_of_file_sets(settings, tally.learned), *unapplied_settings(settings, sheet)],
+        samples=_samples(sheet, tally, counts, yields, leak),
+        lost=losses if settings.caps else losses[:-1],
         unlisted=[
             UnlistedBarcode(i7, i5, n, causes.of(i7, i5, n)) for i7, i5, n in _commonest(left_out, _MOST_UNLISTED)
         ],
@@ -69,6 +64,9 @@ def summarise(settings: DemuxSettings, tally: Tally) -> DemuxResult:
         lanes=_lanes(tally),
         lane_counts=[replace(count, i7=_bases(count.i7), i5=_bases(count.i5)) for count in counts],
         layout=_layout(tally.learned),
+        yields=yields,
+        mismatches=settings.caps and list(settings.caps),
+        is_rescue=is_rescue,
     )
     result.warnings.extend(find_warnings(result, tally, causes))
     return result
@@ -83,36 +81,62 @@ def _warnings_of_file_sets(settings: DemuxSettings, learned: Sequence[Learned]) 
     files: dict[str, list[str]] = {}
     for file_set, each in zip(settings.files, learned, strict=True):
         for warning in dict.fromkeys(each.warnings):
-            files.setdefault(warning, []).append(str(file_set.r1))
+            files.setdefault(warning, []).append(file_set.name)
     return [text if len(names) == len(learned) else f"In {some_of(names)}: {text}" for text, names in files.items()]
 
 
-def _samples(settings: DemuxSettings, tally: Tally, counts: list[LaneCount], leak: Leak) -> list[SampleResult]:
-    reads, perfect = Counter[str](), Counter[str]()
+def _yields(tally: Tally) -> list[LaneYield]:
+    places = sorted({(lane, sample, mate) for lane, sample, mate, _ in tally.yields})
+    return [
+        LaneYield(lane, sample, mate + 1, *(tally.yields[lane, sample, mate, measure] for measure in MEASURES))
+        for lane, sample, mate in places
+    ]
+
+
+def _files(tally: Tally) -> dict[str, list[LaneFiles]]:
+    """Each sample's."""
+    mates: dict[tuple[str, int], list[str]] = {}
+    for sample, lane, read, name in sorted(tally.files):
+        if read < I1:
+            mates.setdefault((sample, lane), []).append(name)
+    files: dict[str, list[LaneFiles]] = {}
+    for (sample, lane), (r1, *r2) in mates.items():
+        files.setdefault(sample, []).append(LaneFiles(lane or None, r1, r2[0] if r2 else None))
+    return files
+
+
+def _samples(
+    sheet: Sheet, tally: Tally, counts: list[LaneCount], yields: list[LaneYield], leak: Leak
+) -> list[SampleResult]:
+    reads, perfect, bases, good_bases = (Counter[str]() for _ in range(4))
     for count in counts:
         reads[count.sample] += count.reads
         perfect[count.sample] += count.perfect
+    for each in yields:
+        bases[each.sample] += each.bases
+        good_bases[each.sample] += each.q30_bases
     barcodes: dict[str, set[str]] = {}
     for row in tally.sheet_rows():
         barcodes.setdefault(row.sample, set()).add(_bases(row.barcode))
-    layout, leaked, total, rows = tally.learned[0].layout, leak.into_samples(), tally.fates.total() or 1, []
-    has_mates = settings.output_format == "fastq" and len(layout.mates) > 1
-    for sample, own in barcodes.items():
-        files = file_names(sample, layout, settings)
-        rows.append(
-            SampleResult(
-                sample,
-                " ".join(sorted(own)),
-                reads[sample],
-                reads[sample] / total,
-                perfect[sample],
-                tally.doubt[sample] / ONE,
-                min(leaked.get(sample, 0.0), float(reads[sample])),
-                files[0],
-                files[1] if has_mates else None,
-            )
+    files, leaked, total = _files(tally), leak.into_samples(), tally.fates.total() or 1
+    return [
+        SampleResult(
+            sample,
+            " ".join(sorted(own)),
+            reads[sample],
+            reads[sample] / total,
+            perfect[sample],
+            tally.doubt[sample] / ONE,
+            min(leaked.get(sample, 0.0), float(reads[sample])),
+            files[sample][0].r1 if sample in files else None,
+            files[sample][0].r2 if sample in files else None,
+            files.get(sample, []),
+            sheet.projects.get(sample),
+            bases[sample],
+            good_bases[sample],
         )
-    return rows
+        for sample, own in barcodes.items()
+    ]
 
 
 def _commonest(counts: Mapping[Barcodes, int], most: int) -> list[tuple[str, str, int]]:

@@ -2,16 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from readwhence.demux.census import Census, dark_cycles
 from readwhence.demux.indices import IndexReads
 from readwhence.demux.layout import READ, Barcodes, Layout
-from readwhence.demux.orientation import AS_WRITTEN, Orientation, as_read, find_orientations, suggested_orientation
+from readwhence.demux.orientation import (
+    Orientation,
+    as_read,
+    declared_orientation,
+    find_orientations,
+    orientation_of_single_indices,
+    suggested_orientation,
+)
 from readwhence.demux.placements import Placement
-from readwhence.demux.settings import READ_NAMES, DemuxSettings, FileSet
+from readwhence.demux.settings import DemuxSettings, FileSet
 from readwhence.demux.typos import find_typos
 from readwhence.errors import InputError, some_of
+from readwhence.formats.read_structure import R1, READ_NAMES
 from readwhence.formats.sheets import ANY_LANE, SheetRow
 
 _LEAST_INLINE_MATCHES = 0.1  # of the reads, beyond those that start like a barcode by chance
@@ -43,7 +52,7 @@ class Survey(NamedTuple):
         return cls(**content)._replace(
             layout=Layout.from_json(content["layout"]),
             whole_reads=tuple(content["whole_reads"]),
-            rows=[SheetRow(*row)._replace(offsets=tuple(row[-1])) for row in content["rows"]],
+            rows=[row._replace(offsets=(0, 0)) for row in starmap(SheetRow, content["rows"])],
             orientations=[Orientation(*changes) for changes in content["orientations"]],
             typos={number: (i7, i5) for number, (i7, i5) in content["typos"]},
             if_confirmed=content["if_confirmed"] and cls.from_json(content["if_confirmed"]),
@@ -60,7 +69,7 @@ class _Fit:
     def __init__(self, placement: Placement, census: Census, orientations: list[Orientation]) -> None:
         self.placement, self.census, self.orientations = placement, census, orientations
         self.rows = [
-            SheetRow(row.sample, *as_read(row, orientation, placement), row.lane, row.line)
+            SheetRow(row.sample, *as_read(row, orientation, placement), row.lane, row.line, library=row.library)
             for row, orientation in zip(placement.rows, self.orientations, strict=True)
         ]
         self.has_reads = [self.census.has_library(row.lane, (row.i7, row.i5)) for row in self.rows]
@@ -90,8 +99,14 @@ class _Fit:
 def _best_fit(placement: Placement, sample: IndexReads, as_written: bool) -> _Fit:
     census = Census(sample, placement.layout.widths)
     if as_written or not sample.size:
-        return _Fit(placement, census, [AS_WRITTEN] * len(placement.rows))
+        return _Fit(placement, census, [declared_orientation(placement)] * len(placement.rows))
     fit = _Fit(placement, census, find_orientations(placement, census))
+    if (
+        not fit.barcodes_seen
+        and not placement.is_guess
+        and (turned := orientation_of_single_indices(placement, census))
+    ):
+        return _Fit(placement, census, [turned] * len(placement.rows))
     if all(fit.has_reads) or placement.is_guess or not (dark := dark_cycles(sample)):
         return fit
     # A failed cycle hides every barcode that lacks a G there, in whichever orientation.
@@ -104,11 +119,12 @@ def survey(
     settings: DemuxSettings, files: FileSet, placements: Sequence[Placement], samples: Sequence[IndexReads]
 ) -> Survey:
     """`samples` hold the same clusters' index reads under each placement."""
-    best, runner_up = _best_fit(placements[0], samples[0], settings.as_written), None
+    as_written = not settings.follows_reads
+    best, runner_up = _best_fit(placements[0], samples[0], as_written), None
     for placement, sample in zip(placements[1:], samples[1:], strict=True):
         is_settled = best.is_plausible and all(best.has_reads)
-        if sample.size and not is_settled and (placement.is_guess or not settings.as_written):
-            other = _best_fit(placement, sample, settings.as_written)
+        if sample.size and not is_settled and (placement.is_guess or not as_written):
+            other = _best_fit(placement, sample, as_written)
             if other.beats(best):
                 best, runner_up = other, None
             elif placement.is_guess and other.is_plausible and best.barcodes_seen <= other.barcodes_seen == 1:
@@ -121,11 +137,11 @@ def survey(
             "Give it with --i2 or a read structure, or remove the sheet's i5 column to go by the i7 alone.",
             file=files.r1,
         )
-    may_be_turned = len(settings.files) > 1 and not (runner_up or settings.as_written or best.barcodes_seen)
+    may_be_turned = len(settings.files) > 1 and not (runner_up or as_written or best.barcodes_seen)
     if may_be_turned and (orientation := suggested_orientation(placement, census)):
         runner_up = _Fit(placement, census, [orientation] * len(placement.rows))
-    if_confirmed = _survey_of(runner_up, settings.as_written) if runner_up else None
-    return _survey_of(best, settings.as_written)._replace(if_confirmed=if_confirmed)
+    if_confirmed = _survey_of(runner_up, as_written) if runner_up else None
+    return _survey_of(best, as_written)._replace(if_confirmed=if_confirmed)
 
 
 def _survey_of(fit: _Fit, as_written: bool) -> Survey:
@@ -152,7 +168,8 @@ def _cuts(placement: Placement, lanes: Sequence[int]) -> Iterator[str]:
 
 
 def _reorientations(placement: Placement, orientations: Sequence[Orientation]) -> Iterator[str]:
-    first, second = (READ_NAMES[read] for read in placement.layout.barcodes[[0, -1], READ])
+    declared, holders = declared_orientation(placement), placement.layout.barcodes[:, READ].tolist() or [R1]
+    first, second = READ_NAMES[holders[0]], READ_NAMES[holders[-1]]
     wordings = {
         "swapped": "The sheet's i7 barcodes are in the second index read and its i5 in the first",
         "i7_reversed": "The reads hold the reverse complement of the sheet's i7 barcodes",
@@ -160,8 +177,13 @@ def _reorientations(placement: Placement, orientations: Sequence[Orientation]) -
         "first_at_other_end": f"The barcodes are at the other end of {first}",
         "second_at_other_end": f"The barcodes are at the other end of {second}",
     }
+    if declared.i5_reversed:
+        wordings["i5_reversed"] = (
+            "The i5 barcodes are declared to be read backwards, but the reads hold them as written"
+        )
     for change, wording in wordings.items():
-        changed = [row.sample for row, each in zip(placement.rows, orientations, strict=True) if getattr(each, change)]
+        rows = zip(placement.rows, orientations, strict=True)
+        changed = [row.sample for row, each in rows if getattr(each, change) != getattr(declared, change)]
         if changed:
             which = "all samples" if len(changed) == len(orientations) else some_of(changed)
             yield f"{wording}, so that was used for {which}."

@@ -16,12 +16,12 @@ from readwhence.demux.posterior import (
     ASSIGNED,
     DOUBT,
     FATE,
+    FATES,
     HOPPED,
     I5,
     I7,
     MISMATCHES,
     ONE,
-    OTHER_LANE,
     PAIR,
     RIVAL,
     RIVAL_DOUBT,
@@ -71,6 +71,8 @@ class Tally:
     undetermined: Counter[tuple[int, str, str]] = field(default_factory=Counter)  # (lane, i7, i5)
     # (lane or none, sample, i7, i5): the file sets that read the row so, and have reads in its lane
     rows: Counter[tuple[int, str, str, str]] = field(default_factory=Counter)
+    yields: Counter[tuple[int, str, int, int]] = field(default_factory=Counter)  # (lane, sample, mate, measure)
+    files: Counter[tuple[str, int, int, str]] = field(default_factory=Counter)  # each `OutputFile` that is written
     learned: list[Learned] = field(default_factory=list)
 
     def add(self, other: "Tally") -> None:
@@ -79,6 +81,11 @@ class Tally:
             getattr(self, name).update(getattr(other, name))
         for counts in (self.misassigned, self.hopped, self.undetermined):
             bound_size(counts)
+
+    @property
+    def lanes(self) -> set[int]:
+        """Those that have reads."""
+        return {lane for lane, _ in self.fates}
 
     def sheet_rows(self) -> list[SheetRow]:
         """Each as it was read in its own lane, since other lanes may have fewer index cycles."""
@@ -131,7 +138,7 @@ class Counting:
     """A tally in the making: by number, which is quick, rather than by name."""
 
     def __init__(self, pool: Pool) -> None:
-        self._fates = np.zeros((MAX_LANE + 1, OTHER_LANE + 1), np.int64)
+        self._fates = np.zeros((MAX_LANE + 1, len(FATES)), np.int64)
         self._assigned = np.zeros((MAX_LANE + 1, len(pool.listed), MOST_MISMATCHES + 1), np.int64)
         self._doubt = np.zeros(len(pool.samples), np.int64)
         self._misassigned, self._hopped, self._undetermined = Counter[int](), Counter[Barcodes](), Counter[Any]()
@@ -143,7 +150,7 @@ class Counting:
         hopped = calls[calls[:, FATE] == HOPPED]
         i7s, i5s = (map(pool.barcodes.__getitem__, hopped[:, side].tolist()) for side in (I7, I5))
         self._hopped.update(zip(i7s, i5s, strict=True))
-        close = calls[~is_lost & (calls[:, RIVAL_DOUBT] >= _LEAST_RIVAL_DOUBT)]
+        close = calls[~is_lost & (calls[:, RIVAL_DOUBT] >= _LEAST_RIVAL_DOUBT) & (calls[:, RIVAL] != NO_SAMPLE)]
         links, which = np.unique(close[:, RIVAL] * len(self._doubt) + close[:, SAMPLE], return_inverse=True)
         doubts = np.bincount(which, close[:, RIVAL_DOUBT]).astype(np.int64)
         self._misassigned.update(dict(zip(links.tolist(), doubts.tolist(), strict=True)))

@@ -7,11 +7,12 @@ import numpy as np
 
 from readwhence.demux.census import one_base_away
 from readwhence.demux.indices import IndexReads, spelled
-from readwhence.demux.layout import UNKNOWN, Barcodes
+from readwhence.demux.layout import Barcodes
 from readwhence.demux.pool import Pool
 from readwhence.demux.posterior import FATE, HOPPED, UNLISTED
 from readwhence.engine.arrays import Ints
 from readwhence.engine.dna import encode
+from readwhence.formats.sheets import UNKNOWN
 
 _MOST_EXAMINED = 400
 LEAST_READS, _LEAST_SHARE = 5, 1e-4

@@ -194,6 +194,18 @@ def largest(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the unsigned lanes, which must fit 32 bits."""
+    wide = VectorType(types.uint32, vector.lanes)
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        summed = call_llvm(builder, f"llvm.vector.reduce.add.{wide.suffix}", _INT32, [builder.zext(args[0], wide.llvm)])
+        return builder.zext(summed, ir.IntType(64))
+
+    return types.int64(vector), generate
+
+
+@intrinsic
 def lane_count(_: Any, vector: Any) -> Any:
     return types.intp(vector), lambda context, *_: context.get_constant(types.intp, vector.lanes)
 

@@ -1,5 +1,6 @@
 """BGZF: gzip in independent blocks, which threads can compress apart and any gzip reader can read."""
 
+import re
 import struct
 
 from isal import igzip_lib
@@ -7,6 +8,7 @@ from isal import igzip_lib
 from readwhence.engine.arrays import Bytes
 
 BLOCK_CONTENT = 0xFF00  # as htslib: even incompressible content then fits a block
+LARGEST_BLOCK = 1 << 16
 END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 FAST = 1
 
@@ -22,6 +24,12 @@ def compress(content: Bytes | bytes, level: int = FAST) -> bytes:
         body = igzip_lib.compress(view[start : start + BLOCK_CONTENT], level, igzip_lib.COMP_GZIP_NO_HDR)
         pieces += [_HEADER, struct.pack("<H", len(_HEADER) + len(body) + 1), body]
     return b"".join(pieces)
+
+
+def ends_with_whole_block(tail: bytes) -> bool:
+    """Whether some block starts in these last bytes of a file, and ends with them."""
+    headers = re.finditer(re.escape(_HEADER[:4]) + b".{6}" + re.escape(_HEADER[_SUBFIELD]) + b"(..)", tail, re.DOTALL)
+    return any(header.start() + int.from_bytes(header[1], "little") + 1 == len(tail) for header in headers)
 
 
 def lacks_end(head: bytes, tail: bytes) -> bool:

@@ -1,12 +1,15 @@
 """Read structures, in fgbio's notation (8B+T) and in that of Illumina's OverrideCycles (I8Y143)."""
 
+import itertools
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from readwhence.errors import InputError
 
 TEMPLATE, BARCODE, UMI, SKIP = "TBMS"
+READ_NAMES = ("R1", "R2", "I1", "I2")
+R1, R2, I1, I2 = range(4)
 END = -1  # positions below zero count from here, the end of the read
 
 _ILLUMINA_KINDS = {"Y": TEMPLATE, "I": BARCODE, "U": UMI, "N": SKIP}
@@ -19,6 +22,7 @@ class Segment(NamedTuple):
 
 
 Structure = tuple[Segment, ...]
+WHOLE: Structure = (Segment(TEMPLATE, None),)
 
 
 def parse_structure(text: str) -> Structure:
@@ -37,8 +41,8 @@ def format_structure(structure: Structure) -> str:
     return "".join(f"{segment.length or '+'}{segment.kind}" for segment in structure)
 
 
-def parse_override_cycles(text: str, sequenced: Collection[str] = ()) -> dict[str, Structure]:
-    """The structure of each read, by its name: R1, I1, I2 or R2. `sequenced` names the run's reads, if known."""
+def parse_override_cycles(text: str, sequenced: Sequence[str] = ()) -> dict[str, Structure]:
+    """The structure of each read, by its name: R1, I1, I2 or R2. `sequenced` are the run's reads in order, if known."""
     parts = [part.rpartition(":") for part in "".join(text.split()).upper().strip(";").split(";")]
     labels = [label for label, _, _ in parts if label]
     is_labelled_well = len(set(labels) & set(_USUAL_ORDER)) == len(parts)
@@ -52,13 +56,13 @@ def parse_override_cycles(text: str, sequenced: Collection[str] = ()) -> dict[st
     return dict(zip(labels or _read_names(structures, sequenced), structures, strict=False))
 
 
-def _read_names(structures: Sequence[Structure], sequenced: Collection[str]) -> list[str]:
+def _read_names(structures: Sequence[Structure], sequenced: Sequence[str]) -> list[str]:
     """Which reads the parts of an OverrideCycles without labels describe."""
     has_template = [cycles(structure, TEMPLATE) > 0 for structure in structures]
     if cycles(structures[0], BARCODE) and not has_template[0] and any(has_template):  # an index-first run
         return [*("I1", "I2")[: has_template.index(True)], "R1", "R2"]
     if len(sequenced) == len(structures):
-        return [name for name in _USUAL_ORDER if name in sequenced]
+        return list(sequenced)
     has_mate = len(structures) > 1 and has_template[-1]
     return [*_USUAL_ORDER[: len(structures) - has_mate], "R2"]
 
@@ -66,6 +70,19 @@ def _read_names(structures: Sequence[Structure], sequenced: Collection[str]) -> 
 def cycles(structure: Structure, kinds: str = "TBMS") -> int:
     """The cycles in segments of fixed length."""
     return sum(segment.length or 0 for segment in structure if segment.kind in kinds)
+
+
+def has_kind(structure: Structure, kinds: str) -> bool:
+    return any(segment.kind in kinds for segment in structure)
+
+
+def has_barcode(structure: Structure) -> bool:
+    return has_kind(structure, BARCODE)
+
+
+def from_kinds(kinds: Iterable[str]) -> Structure:
+    """From the kind of each cycle."""
+    return tuple(Segment(kind, len(list(run))) for kind, run in itertools.groupby(kinds))
 
 
 def barcode_start(structure: Structure) -> int:

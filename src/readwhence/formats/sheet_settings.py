@@ -1,92 +1,164 @@
-"""What an Illumina sheet says about the reads' cycles, and which of its settings we do not follow."""
+"""What an Illumina sheet says is to be done with each sample's reads, and which of its settings we do not follow."""
 
-import itertools
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from readwhence.errors import InputError
-from readwhence.formats.read_structure import BARCODE, SKIP, Segment, Structure, barcode_start, parse_override_cycles
-from readwhence.formats.staging import PathName
+from readwhence.formats.illumina.run_info import RunInfo
+from readwhence.formats.read_structure import READ_NAMES, Structure
+from readwhence.formats.sheet_cycles import UMI_SETTINGS, Cycles
 from readwhence.formats.tables import Record, Row, simplified
+
+Sections = Mapping[str, Sequence[Row]]  # by their simplified titles
 
 # Settings that a sheet may also give in a column, sample by sample.
 SAMPLE_SETTINGS = (
     *("OverrideCycles", "AdapterRead1", "AdapterRead2", "AdapterBehavior", "AdapterStringency"),
+    *("MinimumTrimmedReadLength", "MaskShortReads", "MinimumAdapterOverlap"),
     *("BarcodeMismatchesIndex1", "BarcodeMismatchesIndex2", "Read_Structure"),
 )
+LONGEST_ADAPTER, MOST_ADAPTERS = 200, 32
 
-_FOLLOWED = {"overridecycles", "trimumi"}
+# The names that BCL Convert and bcl2fastq have for each mate's adapters.
+_ADAPTERS = (
+    ("adapterread1", "adapter", "trimadapter", "maskadapter"),
+    ("adapterread2", "trimadapterread2", "maskadapterread2"),
+)
+_OF_TRIMMING = {*_ADAPTERS[0], *_ADAPTERS[1], "adapterbehavior"}
+_OF_TRIMMING |= {"minimumtrimmedreadlength", "maskshortreads", "minimumadapteroverlap"}
+_MISMATCHES = ("barcodemismatchesindex1", "barcodemismatchesindex2")
+_FOLLOWED = {"overridecycles", "trimumi", "createfastqforindexreads", "nolanesplitting", *UMI_SETTINGS}
 _LEAVING_READS_ALONE = {
-    *("softwareversion", "fastqcompressionformat", "createfastqforindexreads", "nolanesplitting"),
-    *("generatefastqcmetrics", "libraryinputvolume", "settingname"),
+    *("softwareversion", "fastqcompressionformat", "generatefastqcmetrics", "libraryinputvolume", "settingname"),
 }
 _OFF = {"", "0", "false", "no", "na"}
-_READS_SECTION = {"read1cycles": "R1", "index1cycles": "I1", "index2cycles": "I2", "read2cycles": "R2"}
-_MOST_INDEX_CYCLES = 1000
+_LEAST_LENGTH, _MASKED_BELOW = 35, 22  # BCL Convert's defaults
+_READS_I5_BACKWARDS = re.compile("novaseqx|nextseq|iseq")
+
+
+class Trimming(NamedTuple):
+    adapters: tuple[tuple[str, ...], ...] = ((), ())  # of each mate
+    masks: bool = False  # the adapter becomes N, and is not cut off
+    least_length: int = 0  # to which a trimmed read is filled up with N
+    masked_below: int = 0  # a read with fewer bases before its adapter becomes all N
+    least_overlap: int = 1  # of an adapter with the read
+
+
+class LibrarySettings(NamedTuple):
+    """The settings that may differ between rows."""
+
+    structures: tuple[Structure, ...] = ((),) * len(READ_NAMES)  # empty where the sheet says nothing of a read
+    trimming: Trimming = Trimming()
 
 
 class SheetSettings(NamedTuple):
-    override_cycles: dict[str, Structure]  # by the read's name; a barcode segment spans those of all samples
-    keeps_umis: bool  # TrimUMI,0: a UMI stays in its read, besides being copied to the name
-    ignored: list[str]  # settings that would change the reads, as the sheet spells them
+    libraries: list[LibrarySettings]  # each distinct one
+    keeps_umis: bool  # a UMI stays in its read, besides being copied to the name
+    is_i5_reversed: bool  # the sheet or the run declares that reads hold the reverse complement of the sheet's i5
+    writes_index_reads: bool
+    splits_lanes: bool
+    mismatches: tuple[int, int] | None  # that BCL Convert is to allow in each index
+    of_trimming: list[str]  # these two are settings as the sheet spells them
+    ignored: list[str]
 
 
 def read_settings(
-    path: PathName, sections: Mapping[str, Sequence[Row]], records: Sequence[Record]
-) -> tuple[SheetSettings, dict[int, tuple[int, int]]]:
-    """The settings, and for each record's line the cycles before its i7 and before its i5."""
+    sections: Sections, records: Sequence[Record], run: RunInfo | None, faults: list[str]
+) -> tuple[SheetSettings, dict[int, int]]:
+    """The settings, and for each record's line its place among their libraries."""
+    stated = _stated(sections)
+    shared = {simplified(name): value for name, value in stated.items()}
+    is_i5_reversed = _is_i5_reversed(sections, run)
+    cycles = Cycles(sections.get("reads", []), run, is_i5_reversed)
+    by_columns: dict[tuple[str, ...], int] = {}
+    libraries: dict[LibrarySettings, int] = {}
+    places = {}
+    for line, values in records:
+        if (own := tuple(values[name] for name in SAMPLE_SETTINGS)) not in by_columns:
+            given = shared | {
+                simplified(name): value for name, value in zip(SAMPLE_SETTINGS, own, strict=True) if value
+            }
+            try:
+                library = LibrarySettings(cycles.structures(given), _trimming(given))
+            except InputError as error:
+                faults.append(f"line {line}: {error}" if any(own) else str(error))
+                library = LibrarySettings()
+            by_columns[own] = libraries.setdefault(library, len(libraries))
+        places[line] = by_columns[own]
+    in_columns = [pair for own in by_columns for pair in zip(SAMPLE_SETTINGS, own, strict=True)]
+    used = list(dict.fromkeys(name for name, value in [*stated.items(), *in_columns] if value.lower() not in _OFF))
+    known = _FOLLOWED | _LEAVING_READS_ALONE | _OF_TRIMMING | set(_MISMATCHES)
+    settings = SheetSettings(
+        list(libraries),
+        cycles.keeps_umis(shared),
+        is_i5_reversed,
+        (shared.get("createfastqforindexreads") or "1").lower() not in _OFF,
+        shared.get("nolanesplitting", "").lower() in _OFF,
+        _mismatches([*stated.items(), *in_columns]),
+        [name for name in used if simplified(name) in _OF_TRIMMING],
+        [name for name in used if simplified(name) not in known],
+    )
+    return settings, places
+
+
+def _stated(sections: Sections) -> dict[str, str]:
     rows = [row for name in ("settings", "bclconvertsettings") for row in sections.get(name, [])]
     # A sheet saved with semicolons has its OverrideCycles spread over several cells.
-    stated = {row.cells[0]: ";".join(row.cells[1:]) for row in rows if not row.cells[0].startswith("#")}
-    values = {simplified(name): value for name, value in stated.items()}
-    sequenced = {
-        _READS_SECTION[simplified(row.cells[0])]
-        for row in sections.get("reads", [])
-        if simplified(row.cells[0]) in _READS_SECTION and row.cell(1) not in _OFF
+    return {
+        name: ";".join(values if simplified(name) == "overridecycles" else values[:1])
+        for _, (name, *values) in rows
+        if not name.startswith("#")
     }
-    texts = {record.line: record.values["OverrideCycles"] or values.get("overridecycles", "") for record in records}
-    try:
-        parsed = {text: parse_override_cycles(text, sequenced) for text in sorted(set(texts.values())) if text}
-        shared = _shared_structures(list(parsed.values()))
-    except InputError as error:
-        raise InputError(error.cause, error.remedy, file=path) from error
-    starts = {
-        text: (barcode_start(reads.get("I1", ())), barcode_start(reads.get("I2", ()))) for text, reads in parsed.items()
-    }
-    by_sample = [(name, record.values[name]) for name in SAMPLE_SETTINGS for record in records]
-    ignored = [name for name, value in [*stated.items(), *by_sample] if _changes_reads(simplified(name), value)]
-    keeps_umis = values.get("trimumi", "").lower() in ("0", "false")
-    settings = SheetSettings(shared, keeps_umis, list(dict.fromkeys(ignored)))
-    return settings, {line: starts.get(text, (0, 0)) for line, text in texts.items()}
 
 
-def _changes_reads(setting: str, value: str) -> bool:
-    """A setting that we do not know is taken to change them."""
-    if not value or setting in _FOLLOWED or setting in _LEAVING_READS_ALONE:
-        return False
-    return setting.startswith("barcodemismatches") or value.lower() not in _OFF
+def _is_i5_reversed(sections: Sections, run: RunInfo | None) -> bool:
+    if run and run.is_i5_reversed is not None:
+        return run.is_i5_reversed
+    header = {simplified(row.cells[0]): simplified(row.cell(1)) for row in sections.get("header", [])}
+    instrument = header.get("instrumentplatform") or header.get("instrumenttype", "")
+    return header.get("indexorientation") == "forward" and bool(_READS_I5_BACKWARDS.match(instrument))
 
 
-def _shared_structures(choices: Sequence[dict[str, Structure]]) -> dict[str, Structure]:
-    """One OverrideCycles for all: samples may differ only in which index cycles they skip."""
-    names = dict.fromkeys(name for choice in choices for name in choice)
-    return {name: _shared_structure({choice.get(name, ()) for choice in choices}) for name in names}
+def _mismatches(stated: Sequence[tuple[str, str]]) -> tuple[int, int] | None:
+    """The most that any sample allows. An index that is not mentioned gets BCL Convert's default."""
+    i7, i5 = (
+        [int(value) for name, value in stated if simplified(name) == setting and re.fullmatch("[0-9]", value)]
+        for setting in _MISMATCHES
+    )
+    return (max(i7, default=1), max(i5, default=1)) if i7 or i5 else None
 
 
-def _shared_structure(structures: set[Structure]) -> Structure:
-    if len(structures) == 1:
-        return next(iter(structures))
-    by_cycle = [
-        "".join(segment.kind * min(segment.length or 0, _MOST_INDEX_CYCLES) for segment in structure)
-        for structure in structures
-    ]
-    outlines = {kinds.replace(BARCODE, SKIP) for kinds in by_cycle}
-    if len(outlines) > 1:
-        raise InputError(
-            "samples differ in the template or UMI cycles of their OverrideCycles",
-            "Demultiplex each kind of library with a sheet of its own.",
-        )
-    barcode_cycles = [cycle for kinds in by_cycle for cycle, kind in enumerate(kinds) if kind == BARCODE]
-    span = range(min(barcode_cycles, default=0), max(barcode_cycles, default=-1) + 1)
-    merged = (BARCODE if kind == SKIP and cycle in span else kind for cycle, kind in enumerate(outlines.pop()))
-    return tuple(Segment(kind, len(list(run))) for kind, run in itertools.groupby(merged))
+def _trimming(given: Mapping[str, str]) -> Trimming:
+    first, second = ([name for name in names if given.get(name, "").lower() not in _OFF] for names in _ADAPTERS)
+    if not first + second:
+        return Trimming()
+    # bcl2fastq's Adapter also serves for read 2, whereas BCL Convert's AdapterRead1 does not.
+    second = second or [name for name in first if name != "adapterread1"]
+    behaviour = (given.get("adapterbehavior") or "trim").lower()
+    if behaviour not in ("trim", "mask"):
+        raise InputError(f"AdapterBehavior is {behaviour!r}, and must be trim or mask")
+    least_length = _count(given, "MinimumTrimmedReadLength", _LEAST_LENGTH)
+    return Trimming(
+        tuple(_adapters("+".join(given[name] for name in names)) for names in (first, second)),
+        behaviour == "mask" or any(name.startswith("mask") for name in first + second),
+        least_length,
+        _count(given, "MaskShortReads", min(_MASKED_BELOW, least_length)),
+        _count(given, "MinimumAdapterOverlap", 1),
+    )
+
+
+def _adapters(text: str) -> tuple[str, ...]:
+    adapters = tuple(dict.fromkeys(filter(None, "".join(text.split()).upper().split("+"))))
+    if len(adapters) > MOST_ADAPTERS:
+        raise InputError(f"a read may have at most {MOST_ADAPTERS} adapters")
+    if bad := [adapter for adapter in adapters if not re.fullmatch(f"[ACGT]{{1,{LONGEST_ADAPTER}}}", adapter)]:
+        raise InputError(f"adapter {bad[0][:60]!r} must be up to {LONGEST_ADAPTER} of A, C, G and T")
+    return adapters
+
+
+def _count(given: Mapping[str, str], setting: str, default: int) -> int:
+    text = given.get(simplified(setting)) or str(default)
+    if not re.fullmatch("[0-9]{1,6}", text):
+        raise InputError(f"{setting} is {text!r}, and must be a number of bases")
+    return int(text)

@@ -1,16 +1,23 @@
-"""Writing tables, and reading them as people save them: any usual separator, titles, padding and empty rows."""
+"""Writing tables, and reading them as people save them: as text or .xlsx, with titles, padding and empty rows."""
 
 import csv
 import io
+import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from readwhence.errors import InputError
 from readwhence.formats.staging import PathName
 
 MAX_TABLE_BYTES = 64 << 20
+_TOO_LARGE = f"a table may hold at most {MAX_TABLE_BYTES >> 20} MiB"
+_SAVE_AS_CSV = "Save it as CSV."
+_ZIP_MAGIC = b"PK\3\4"
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = ",\t;|"
 _MOST_FAULTS_SHOWN = 20
 
@@ -40,32 +47,51 @@ def read_rows(path: PathName) -> list[Row]:
     with Path(path).open("rb") as file:
         content = file.read(MAX_TABLE_BYTES + 1)
     if len(content) > MAX_TABLE_BYTES:
-        raise InputError(f"a table may hold at most {MAX_TABLE_BYTES >> 20} MiB", file=path)
-    try:
-        lines = list(io.StringIO(content.decode("utf-8-sig"), newline=None))
-    except UnicodeDecodeError as error:
-        raise InputError(
-            "this is not a table in UTF-8 text",
-            "Save it as CSV UTF-8.",
-            file=path,
-            line=content.count(b"\n", 0, error.start) + 1,
-        ) from error
+        raise InputError(_TOO_LARGE, file=path)
+    rows = []
+    for line, raw in (_spreadsheet_rows if content.startswith(_ZIP_MAGIC) else _text_rows)(path, content):
+        cells = [cell.strip() for cell in raw]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            rows.append(Row(line, cells))
+    return rows
+
+
+def _text_rows(path: PathName, content: bytes) -> Iterator[Row]:
+    from charset_normalizer import from_bytes
+
+    text = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False).best()
+    if text is None or "\0" in str(text):
+        raise InputError("this is neither a table of text nor an .xlsx file", _SAVE_AS_CSV, file=path)
+    lines = list(io.StringIO(str(text), newline=None))
     separator = max(_SEPARATORS, key=lambda mark: sum(mark in line for line in lines))
     if 2 * sum(separator in line for line in lines) < sum(len(line.split()) > 1 for line in lines):
         lines = [line if line.startswith("# ") else "\t".join(line.split()) for line in lines]
         separator = "\t"
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows = []
     try:
-        for raw in reader:
-            cells = [cell.strip() for cell in raw]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                rows.append(Row(reader.line_num, cells))
+        yield from (Row(reader.line_num, cells) for cells in reader)
     except csv.Error as error:
         raise InputError(f"the table is malformed ({error})", file=path, line=reader.line_num) from error
-    return rows
+
+
+def _spreadsheet_rows(path: PathName, content: bytes) -> list[Row]:
+    """Those of the worksheet that was open when the file was saved, with the values that its formulas had."""
+    from openpyxl import load_workbook
+
+    try:
+        if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MAX_TABLE_BYTES:
+            raise InputError(_TOO_LARGE, file=path)
+        with warnings.catch_warnings(action="ignore"):  # about styles and other features that do not concern us
+            worksheet: Any = load_workbook(io.BytesIO(content), read_only=True, data_only=True).active
+            worksheet.reset_dimensions()  # some programs state too few rows
+            rows = enumerate(worksheet.iter_rows(values_only=True), 1)
+            return [Row(line, ["" if cell is None else str(cell) for cell in cells]) for line, cells in rows]
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl has no exception of its own for a damaged file
+        raise InputError("this is no .xlsx file, or a damaged one", _SAVE_AS_CSV, file=path) from error
 
 
 def records_under_header(
@@ -95,8 +121,8 @@ def records_under_header(
 
 
 def is_comment(row: Row) -> bool:
-    """A lone remark, or a row behind "# ". A name such as #12 is no comment."""
-    return row.cells[0].startswith("#") and (len(row.cells) == 1 or row.cells[0][1:2] in " #")
+    """A lone remark, a row behind "# ", or a directive of QIIME 2. A name such as #12 is no comment."""
+    return bool(re.match("#" if len(row.cells) == 1 else "#($|[ #]|q2:)", row.cells[0]))
 
 
 def read_table(path: PathName, columns: Columns, required: Sequence[str]) -> list[Record]:

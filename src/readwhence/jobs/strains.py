@@ -8,14 +8,13 @@ from pathlib import Path
 
 from readwhence.compare.results import ComparisonResult
 from readwhence.defaults import NOVEL_DISTANCE
-from readwhence.demux import DemuxResult, DemuxSettings, demultiplex_into
+from readwhence.demux import DemuxResult, DemuxSettings, checked_sheet, demultiplex_into
 from readwhence.demux.leak import CAUTIOUS_HOPPING_RATE
 from readwhence.demux.settings import check_hopping_rate
 from readwhence.engine.progress import report_progress
 from readwhence.engine.workers import Workers
 from readwhence.errors import InputError, some_of
 from readwhence.formats.samples import Sample, sample_from, samples_from
-from readwhence.formats.sheets import read_sheet
 from readwhence.formats.staging import PathName, staged_folder
 from readwhence.hmm.kinds import DEFAULT_KIND
 from readwhence.hmm.model import Model
@@ -146,7 +145,10 @@ def _call_samples(caller: Caller, samples: Sequence[Sample], folder: Path, worke
 
 
 def demultiplexed_samples(demuxed: DemuxResult, folder: Path) -> list[Sample]:
-    return [Sample(row.sample, [[folder / name for name in (row.r1, row.r2) if name]]) for row in demuxed.samples]
+    return [
+        Sample(row.sample, [[folder / name for name in (files.r1, files.r2) if name] for files in row.files])
+        for row in demuxed.samples
+    ]
 
 
 def checked_blanks(blanks: str | Sequence[str], samples: Collection[str], listed_in: PathName) -> list[str]:
@@ -182,7 +184,7 @@ def run_pool_into(
     folder: Path, home: Path, settings: DemuxSettings, caller: Caller, workers: Workers, blanks: str | Sequence[str]
 ) -> RunResult:
     """`run_pool`, into a folder that the caller stages, and whose entries will move to `home`."""
-    sheet = read_sheet(settings.sheet)
+    sheet = checked_sheet(settings, workers)
     blanks = checked_blanks(blanks, sheet.samples, settings.sheet)
     demuxed = demultiplex_into(settings, folder / READS_FOLDER, workers, sheet)
     write_for_other_tools(settings, folder / READS_FOLDER, home / READS_FOLDER)

@@ -66,6 +66,20 @@ def identity(percentage: float) -> str:
     return ">99.999%" if 99.999 < percentage < 100 else f"{percentage:.5g}%"
 
 
+def bases(number: int) -> str:
+    for size, unit in ((1e9, "Gb"), (1e6, "Mb"), (1e3, "kb")):
+        if number >= size:
+            return f"{figure(number / size)} {unit}"
+    return f"{number} b"
+
+
+def assignment_rule(demux: Summary) -> str:
+    if caps := demux.get("mismatches"):
+        within = "{} mismatches of its i7 and {} of its i5".format(*caps)
+        return f"A read is assigned when just one sample is within {within}."
+    return f"A read is assigned when its sample has probability {demux['min_probability']} or more."
+
+
 def urgency(verdict: str) -> int:
     return list(VERDICTS).index(verdict)
 
@@ -105,7 +119,9 @@ def headline(demux: Summary | None, strains: Summary | None, comparison: Summary
     if not strains:
         assert demux
         filled = sum(sample["reads"] > 0 for sample in demux["samples"])
-        return f"{count(demux['assigned'])} of {counted(demux['reads'], 'read')} went to {counted(filled, 'sample')}"
+        reads = counted(demux["reads"], "left-over read" if demux.get("is_rescue") else "read")
+        went = "were rescued for" if demux.get("is_rescue") else "went to"
+        return f"{count(demux['assigned'])} of {reads} {went} {counted(filled, 'sample')}"
     samples, judged = findings_by_sample(strains), by_urgency(verdicts(strains))
     if len(samples) == 1:
         [(sample, findings)] = samples.items()
@@ -125,7 +141,10 @@ def key_figures(demux: Summary | None, strains: Summary | None, comparison: Summ
         figures["reads in the pool"] = count(demux["reads"])
         figures["assigned to samples"] = percent(demux["assigned"] / (demux["reads"] or 1))
         figures["expected misassigned reads"] = figure(sum(row["expected_misassigned"] for row in demux["samples"]))
-        figures[f"index hopping, {demux['hopping']['source']}"] = percent(demux["hopping"]["rate"])
+        if not demux.get("is_rescue"):
+            figures[f"index hopping, {demux['hopping']['source']}"] = percent(demux["hopping"]["rate"])
+        if demux.get("mismatches"):
+            figures["more reads that the model would assign"] = count(demux["lost"][-1]["reads"])
     if strains:
         samples = findings_by_sample(strains).values()
         if not demux:

@@ -1,7 +1,7 @@
 """Illumina pools: many samples in one run, told apart by their indices."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,18 +10,22 @@ from numpy.random import Generator
 
 from readwhence.engine.arrays import Bytes, Ints
 from readwhence.engine.dna import LETTERS, PHRED_OFFSET, decode
+from readwhence.engine.workers import Workers
 from readwhence.errors import InputError
 from readwhence.formats.output_kinds import SIMULATED_TRUTH
 from readwhence.formats.staging import PathName, require_replaceable
 from readwhence.formats.tables import write_table
 from readwhence.simulate.molecules import Library, Mixture, Molecules, label
-from readwhence.simulate.platforms import Platform
+from readwhence.simulate.platforms import ILLUMINA_ADAPTERS, Platform
+from readwhence.simulate.run_folders import MOST_TILES, RunFolderWriter, base_calls
 from readwhence.simulate.runs import Run, Truth, fastq
 from readwhence.simulate.strings import Strings, decimal, join, rows_of, strings_of
 
 DESIGNS = ("unique", "combinatorial", "single")
 PLACES = ("files", "header", "inline")
-SHEET, TRUTH = "sheet.csv", "truth.tsv"
+FORMATS = ("fastq", "bcl", "cbcl")
+SHEET, TRUTH, RUN_SHEET = "sheet.csv", "truth.tsv", "SampleSheet.csv"
+RUN_FOLDER_ENTRIES = ("Data", "RunInfo.xml", RUN_SHEET)
 
 _BARCODE_DISTANCE = 3
 _GOOD_QUALITY = 37
@@ -31,7 +35,7 @@ _POOR_ERROR_RATE = float(np.mean(10 ** (-_POOR_QUALITIES / 10)))
 
 class Pool(NamedTuple):
     sheet: Path
-    files: dict[str, Path]  # by r1, r2, i1 and i2, as in demux's options
+    files: dict[str, Path]  # by r1, r2, i1 and i2, as in demux's options; none for a run folder
     barcodes: dict[str, tuple[str, ...]]
     truth: list[Truth]
 
@@ -68,10 +72,49 @@ def _read_index(random: Generator, codes: Bytes, error_rate: float) -> tuple[Str
     return rows_of(LETTERS[codes]), rows_of(qualities + np.uint8(PHRED_OFFSET))
 
 
-def _records(
-    names: Strings, mates: list[tuple[Strings, Strings]], indices: list[tuple[Strings, Strings]], place: str
-) -> list[Bytes]:
+class _Clusters(NamedTuple):
+    names: Strings
+    mates: list[tuple[Strings, Strings]]  # bases and qualities
+    indices: list[tuple[Strings, Strings]]
+
+
+_Sequencer = Callable[[Generator, Ints], tuple[Molecules, _Clusters]]
+
+
+def _write_fastq(run: Run, sequence: _Sequencer, paths: list[Path], place: str, threads: int | None) -> list[Truth]:
+    def make_chunk(random: Generator, numbers: Ints) -> tuple[Molecules, list[Bytes]]:
+        molecules, clusters = sequence(random, numbers)
+        return molecules, _records(clusters, place)
+
+    return run.write(paths, make_chunk, threads)
+
+
+def _write_run_folder(run: Run, sequence: _Sequencer, writer: RunFolderWriter, workers: Workers) -> list[Truth]:
+    def make_chunk(random: Generator, numbers: Ints) -> tuple[Molecules, Bytes]:
+        molecules, (_, mates, indices) = sequence(random, numbers)
+        return molecules, base_calls([mates[0], *indices, *mates[1:]])
+
+    return run.deliver(make_chunk, writer.add, workers)
+
+
+def _tile_sizes(reads: int, lanes: int, tile_clusters: int) -> list[list[int]]:
+    """[lane, tile]."""
+    by_lane = np.diff(-(-np.arange(lanes + 1) * reads // lanes)).tolist()
+    if max(by_lane) > MOST_TILES * tile_clusters:
+        raise InputError(f"a lane has at most {MOST_TILES} tiles", "Put more clusters in each.")
+    return [[min(tile_clusters, size - first) for first in range(0, size, tile_clusters)] for size in by_lane]
+
+
+def _write_sheet(path: Path, barcodes: Mapping[str, tuple[str, ...]], adapters: Sequence[bytes]) -> None:
+    settings = [[f"AdapterRead{mate}", adapter.decode()] for mate, adapter in enumerate(adapters, 1)]
+    headings = ["Sample_ID", "index", "index2"][: 1 + len(next(iter(barcodes.values())))]
+    rows = [*([["[Settings]"], *settings] if settings else []), ["[Data]"], headings]
+    write_table(path, rows[0], [*rows[1:], *([name, *indices] for name, indices in barcodes.items())])
+
+
+def _records(clusters: _Clusters, place: str) -> list[Bytes]:
     """The FASTQ text of each file."""
+    names, mates, indices = clusters
     comment: list[Strings | bytes] = [b"0"]
     if place == "header":
         comment = [part for bases, _ in indices for part in (b"+", bases)][1:]
@@ -105,6 +148,8 @@ def simulate_pool(
     paired: bool = True,
     length: int | None = None,
     insert: int | None = None,
+    output_format: str = "fastq",
+    tile_clusters: int = 1_000_000,
     seed: int = 0,
     threads: int | None = None,
 ) -> Pool:
@@ -112,18 +157,25 @@ def simulate_pool(
 
     A sample's share of the clusters is 1 unless `shares` says otherwise. `hopping` is the share of
     molecules in which one index is replaced by that of another molecule, drawn from the whole pool.
+
+    As "bcl" or "cbcl", the folder becomes a run folder. The clusters that pass its filter are those that the same
+    arguments give as FASTQ, in the same order.
     """
     if design not in DESIGNS or indices_in not in PLACES:
         raise InputError(f"the design must be one of {DESIGNS}, and the indices in one of {PLACES}")
     if not 0 <= index_error <= _POOR_ERROR_RATE:
         raise InputError(f"the index error rate must be from 0 to {_POOR_ERROR_RATE:.3f}")
+    if output_format not in FORMATS or (output_format != "fastq" and (indices_in != "files" or reads < lanes)):
+        raise InputError(
+            f"the format must be one of {FORMATS}; a run folder has index reads, and a cluster in each lane"
+        )
     _require_own_tables(Path(folder))
     platform = Platform.checked("illumina", length, 1 + paired, insert, False)
     library = Library([*samples.values()], [(shares or {}).get(name, 1.0) for name in samples])
     barcodes = _assign_barcodes(np.random.default_rng([seed, 0, 1]), len(samples), design, index_length)
     labels = strings_of([b",%b," % label(name) for name in samples])
 
-    def make_chunk(random: Generator, numbers: Ints) -> tuple[Molecules, list[Bytes]]:
+    def sequence(random: Generator, numbers: Ints) -> tuple[Molecules, _Clusters]:
         molecules, mates = platform.sequence(library, random, len(numbers))
         sample = library.sample[molecules.source]
         codes = barcodes[:, sample]
@@ -135,13 +187,23 @@ def simulate_pool(
         cluster = join(b"SIM:1:FLOWCELL:", lane, b":1101:1:", decimal(numbers))
         names = join(cluster, library.describe(molecules), labels.pick(sample), decimal(hopped))
         indices = [_read_index(random, index, index_error) for index in codes]
-        return molecules, _records(names, [calls.fastq_lines() for calls in mates], indices, indices_in)
+        return molecules, _Clusters(names, [calls.fastq_lines() for calls in mates], indices)
 
-    roles = ["r1", "r2"][: platform.mates] + ["i1", "i2"][: len(barcodes) * (indices_in == "files")]
-    files = {role: Path(folder, f"{role.upper()}.fastq.gz") for role in roles}
-    truth = Run(library, list(samples), platform, reads, seed).write([*files.values()], make_chunk, threads)
+    run, folder = Run(library, list(samples), platform, reads, seed), Path(folder)
     letters = {name: tuple(map(decode, barcodes[:, number])) for number, name in enumerate(samples)}
-    headings = ["Sample_ID", "index", "index2"][: 1 + len(barcodes)]
-    write_table(Path(folder, SHEET), ["[Data]"], [headings, *([name, *indices] for name, indices in letters.items())])
-    write_table(Path(folder, TRUTH), Truth._fields, truth)
-    return Pool(Path(folder, SHEET), files, letters, truth)
+    if output_format == "fastq":
+        roles = ["r1", "r2"][: platform.mates] + ["i1", "i2"][: len(barcodes) * (indices_in == "files")]
+        sheet, files = folder / SHEET, {role: folder / f"{role.upper()}.fastq.gz" for role in roles}
+        truth = _write_fastq(run, sequence, [*files.values()], indices_in, threads)
+        _write_sheet(sheet, letters, [])
+    else:
+        sheet, files, mate = folder / RUN_SHEET, {}, (platform.length, False)
+        if any((folder / name).exists() for name in RUN_FOLDER_ENTRIES):
+            raise InputError("the folder already holds a run", "Choose another folder.", file=folder)
+        with Workers(threads) as workers:
+            writer = RunFolderWriter(folder, output_format == "cbcl", _tile_sizes(reads, lanes, tile_clusters), workers)
+            truth = _write_run_folder(run, sequence, writer, workers)
+        writer.finish([mate, *[(index_length, True)] * len(barcodes), *[mate] * paired])
+        _write_sheet(sheet, letters, ILLUMINA_ADAPTERS[: platform.mates])
+    write_table(folder / TRUTH, Truth._fields, truth)
+    return Pool(sheet, files, letters, truth)

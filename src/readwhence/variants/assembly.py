@@ -74,7 +74,8 @@ def _across(low: int, high: int, pool: ReadPool, flanks: Flanks, aligner: Contig
     from_left = aligner.variants_of(contig, low, min(high, flanks.contig_starts[left_contig]), from_left=True)
     if from_left.has_arrived and left_contig == right_contig:
         return [from_left]
-    bases, votes = extend(pool, *map(reverse_complement_codes, (after, last, first)), most)
+    flank, anchor, goal = map(reverse_complement_codes, (after, last, first))
+    bases, votes = extend(pool, flank, anchor, goal, most)
     contig = Extension(reverse_complement_codes(bases), votes[::-1, ::-1])
     from_right = aligner.variants_of(contig, max(low, flanks.contig_starts[right_contig - 1]), high, from_left=False)
     return _joined(from_left, from_right) if from_right.end > from_right.start else [from_left]

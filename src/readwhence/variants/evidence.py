@@ -120,8 +120,9 @@ def gather_evidence(
     is_clipped, is_troubled, is_unsteady = find_trouble(batches, depths, found, support, 1 - share)
     is_repeated, is_thin = ambiguity > _REPEAT_AMBIGUITY, depths < _THIN * usual_depth
     sorts = np.select([is_repeated, is_thin, ~is_single_copy, is_troubled], [REPEATED, THIN, REPEATED, TROUBLED], SOUND)
-    # Where reads are clipped, those that are not have often been bent to fit, by a gap that the strain does not have.
-    is_bent = ~is_snp(found.table) & widened(is_clipped)[found.table["position"] // CELL]
+    # Where reads are clipped, the few that are not have often been bent to fit, by a gap that the strain does not have.
+    are_few = 2 * support[:, :, ALTERNATIVE, READS].sum(axis=1) < min(usual_depth, SAMPLED_DEPTH)
+    is_bent = ~is_snp(found.table) & are_few & widened(is_clipped)[found.table["position"] // CELL]
     support[is_bent, :, OTHER] += support[is_bent, :, ALTERNATIVE]
     evidence = Evidence(found.table, support, np.zeros(len(support), bool), found.depths, sorts, is_unsteady)
 

@@ -14,9 +14,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from readwhence.demux import checked_sheet
 from readwhence.engine.cpus import usable_cpus
+from readwhence.engine.workers import Workers
 from readwhence.errors import InputError
-from readwhence.formats.sheets import read_sheet
 from readwhence.formats.staging import PathName, staged_folder
 from readwhence.jobs.strains import Demultiplexed, checked_blanks, result_names
 from readwhence.report.summaries import demux_summary, read_summary
@@ -44,7 +45,7 @@ class _Given(NamedTuple):
     @classmethod
     def of(cls, plan: Plan) -> "_Given":
         if plan.settings:
-            names = read_sheet(plan.settings.sheet).samples
+            names = checked_sheet(plan.settings, Workers(1)).samples
             checked_blanks(plan.blanks, names, plan.settings.sheet)
             return cls(plan.settings.inputs, len(names), len(plan.settings.files))
         given = Demultiplexed.listed_in(Path(str(plan.samples)).absolute(), plan.hopping_rate, plan.blanks)

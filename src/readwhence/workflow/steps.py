@@ -57,7 +57,7 @@ class Steps:
         total = demux.Tally()
         for content in self._of_each_file_set("tallies"):
             total.add(demux.Tally.from_json(content))
-        return demux.summarise(self._settings, total)
+        return demux.summarise(self._settings, self._settings.read_sheet(), total)
 
     def survey(self, number: int) -> None:
         survey = demux.survey_file_set(self._settings, number, self._workers)
@@ -73,8 +73,12 @@ class Steps:
     def merge(self) -> None:
         shutil.rmtree(RESULTS, ignore_errors=True)
         _READS.mkdir(parents=True)
-        for name in sorted(path.name for path in Path("parts/0").glob("[!.]*")):
-            parts = [Path(f"parts/{number}", name) for number in range(len(self._settings.files))]
+        folders = [Path(f"parts/{number}") for number in range(len(self._settings.files))]
+        for name in sorted({path.relative_to(folder) for folder in folders for path in folder.rglob("[!.]*")}):
+            parts = [folder / name for folder in folders if (folder / name).exists()]
+            if parts[0].is_dir():
+                (_READS / name).mkdir()
+                continue
             if self._settings.output_format == "bam":
                 pysam.cat("--no-PG", "-o", str(_READS / name), *map(str, parts))
             else:

@@ -18,16 +18,17 @@ from readwhence.demux.deml.tagging import Chunk, chunks, tagged
 from readwhence.demux.indices import UNSTATED, IndexReads, Reads, index_reads, with_index_reads
 from readwhence.demux.layout import IN_FILES, IN_TAGS, Layout
 from readwhence.demux.outputs import Outputs, Routed
-from readwhence.demux.posterior import CALL_COLUMNS
-from readwhence.demux.records import fastq_records, group_names
-from readwhence.demux.settings import I1, I2, READ_NAMES, FileSet, check_tags
-from readwhence.demux.source import Source
+from readwhence.demux.records import group_names
+from readwhence.demux.settings import FileSet, check_tags
+from readwhence.demux.source import FileSource
 from readwhence.engine.progress import report_progress
 from readwhence.engine.workers import InTurn, Workers
 from readwhence.errors import InputError
 from readwhence.formats import bam, bgzf, output_kinds
 from readwhence.formats.bam_reader import BamReader
 from readwhence.formats.batch import LENGTH
+from readwhence.formats.fastq_writer import as_they_are, write_fastq
+from readwhence.formats.read_structure import I1, I2, READ_NAMES
 from readwhence.formats.sheets import ANY_LANE
 from readwhence.formats.staging import PathName, is_written_directly, staged_file, staged_folder
 from readwhence.formats.stream import Stream
@@ -111,7 +112,7 @@ def _layout(scorer: Scorer) -> Layout:
 def _sort_fastq(
     settings: DemlSettings, scorer: Scorer, count: Counting, reports: Reports, workers: Workers, stack: ExitStack
 ) -> None:
-    source = stack.enter_context(Source(settings.files))
+    source = stack.enter_context(FileSource(settings.files))
     prefix, layout, present = Path(f"{settings.output}_"), _layout(scorer), source.present
     if scorer.widths[1] and I2 not in present:
         raise InputError("the table has two indices, but the reads one", "Add -if2.", file=settings.index)
@@ -132,8 +133,8 @@ def _sort_fastq(
         indices = index_reads(reads, layout, ANY_LANE, settings.quality_offset)
         scores = scorer.score(indices)
         first = (scores.samples % (len(scorer.samples) + 1) * 2 + (scores.classes > 0)) * len(present)
-        calls = np.zeros((len(first), CALL_COLUMNS), np.int64)
-        routed = [Routed(fastq_records(reads, layout, read, calls), first + n) for n, read in enumerate(present)]
+        records = (as_they_are(reads[read]) or write_fastq(reads[read]) for read in present)
+        routed = [Routed(each, first + place) for place, each in enumerate(records)]
         return indices, scores, routed
 
     def counted(batch: tuple[IndexReads, Scores, list[Routed]]) -> list[Routed]:

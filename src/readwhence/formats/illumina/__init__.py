@@ -1,0 +1,1 @@
+"""Illumina run folders: what they hold, and their clusters as reads."""

@@ -1,0 +1,129 @@
+"""Finding the samples and their barcodes in a sheet, whatever its layout."""
+
+import re
+from collections.abc import Sequence
+
+from readwhence.engine.dna import reverse_complement
+from readwhence.errors import InputError
+from readwhence.formats.sheet_settings import SAMPLE_SETTINGS, Sections
+from readwhence.formats.staging import PathName
+from readwhence.formats.tables import Record, Row, records_under_header, simplified
+
+_COLUMNS = {
+    "sample": ("sampleid", "sample", "samplename", "name", "id", "idstr", "library", "libraryid"),
+    "i7": (
+        *("sequence", "index", "index1", "i7", "i7index", "indexi7", "i7sequence", "indexsequence"),
+        *("barcode", "barcode1", "samplebarcode", "barcodesequence", "i7barcode", "index1i7", "seq"),
+    ),
+    "i5": ("index2", "i5", "i5index", "indexi5", "i5sequence", "i5barcode", "index2i5", "barcode2"),
+    "lane": ("lane", "lanes"),
+    "project": ("sampleproject", "project", "projectname", "projectid"),
+    "ion_name": ("idstr",),
+    "adapter": ("adapter",),
+} | {setting: (simplified(setting),) for setting in SAMPLE_SETTINGS}
+BARCODES = re.compile(r"[ACGTN]+([-+_][ACGTN]+)?", re.IGNORECASE)
+_SEQUENCE = re.compile(r"[ACGT]{6,}", re.IGNORECASE)  # too long to be a word or a well's name
+_SAMPLE_SECTIONS = ("bclconvertdata", "data", "samples")
+
+
+def sections_of(rows: Sequence[Row]) -> Sections:
+    sections: dict[str, list[Row]] = {"": []}
+    current = sections[""]
+    for row in rows:
+        # A spreadsheet's columns run through every section, so moving or filling one reaches the titles too.
+        title, *others = filter(None, row.cells)
+        if re.fullmatch(r"\[.*_(Data|Settings)\]" if others else r"\[.*\]", title):
+            current = sections.setdefault(simplified(title), [])
+        else:
+            current.append(row)
+    return sections
+
+
+def sample_records(path: PathName, sections: Sections) -> list[Record]:
+    table = next((sections[name] for name in _SAMPLE_SECTIONS if name in sections), sections[""])
+    if table and table[0].cells[0].startswith(">"):
+        return _fasta_records(table)
+    # A sheet of Illumina's needs no index column if it has only one sample.
+    for required in (["sample", "i7"], ["sample", "i5"], *([["sample"]] if table is not sections[""] else [])):
+        if (records := records_under_header(path, table, _COLUMNS, required)) is not None:
+            break
+    else:
+        records = _without_header(path, table)
+    return records and _with_unheaded_i5(path, table, records)
+
+
+def _fasta_records(rows: Sequence[Row]) -> list[Record]:
+    """A ^ before a barcode is cutadapt's way to say that it starts the read."""
+    records: list[Record] = []
+    for line, cells in rows:
+        if cells[0].startswith(">"):
+            name = " ".join(cells)[1:].strip().partition(" ")[0]
+            records.append(Record(line, dict.fromkeys(_COLUMNS, "") | {"sample": name}))
+        else:
+            records[-1].values["i7"] += "".join(cells).removeprefix("^")
+    return records
+
+
+def _is_heading(cell: str) -> bool:
+    """As opposed to a barcode with a typing error."""
+    return 3 * len(re.findall("[ACGTN]", cell, re.IGNORECASE)) < 2 * len(cell) > 2 * len("None")
+
+
+def _without_header(path: PathName, rows: Sequence[Row]) -> list[Record]:
+    """A name and one or two barcodes a row, in any order, perhaps under headings that we do not know."""
+    rows = [row for row in rows if not row.cells[0].startswith("#")]
+    width = max((len(row.cells) for row in rows), default=0)
+    barcodes = [
+        column
+        for column in range(width)
+        if 2 * sum(bool(BARCODES.fullmatch(row.cell(column))) for row in rows[1:] or rows)
+        > sum(bool(row.cell(column)) for row in rows[1:] or rows)
+    ]
+    if not 1 <= len(barcodes) <= 2 or width != len(barcodes) + 1:
+        raise InputError(
+            "cannot tell which columns hold the samples and their barcodes",
+            "Add a header row: sample,i7 or sample,i7,i5.",
+            file=path,
+        )
+    (name,) = set(range(width)) - set(barcodes)
+    if all(_is_heading(rows[0].cell(column)) for column in barcodes):
+        barcodes.sort(key=lambda column: bool(re.search("rev|i5|p5", rows[0].cell(column), re.IGNORECASE)))
+        rows = rows[1:]
+    columns = dict(zip(("sample", "i7", "i5"), [name, *barcodes], strict=False))
+    return [Record(row.line, {key: row.cell(columns.get(key)) for key in _COLUMNS}) for row in rows]
+
+
+def _with_unheaded_i5(path: PathName, table: Sequence[Row], records: list[Record]) -> list[Record]:
+    """Use an i5 column under a heading that we do not know, or stop. Without it, hopped reads would get in."""
+    if any(record.values["i5"] for record in records):
+        return records
+    row_at = {row.line: row for row in table}
+    rows = [row_at[record.line] for record in records]
+    above = [row for row in table if row.line < rows[0].line and len(row.cells) > 1]
+    header = above[-1] if above else rows[0]
+    unread: list[tuple[str, list[str]]] = []
+    for column, heading in enumerate(header.cells):
+        cells = [row.cell(column) for row in rows]
+        is_read = all(cell in record.values.values() for cell, record in zip(cells, records, strict=True))
+        holds_sequences = all(_SEQUENCE.fullmatch(cell) for cell in cells if cell)
+        if holds_sequences and not is_read and not re.search("primer|linker|adapter|umi", heading, re.IGNORECASE):
+            unread.append((heading, [cell.upper() for cell in cells]))
+    if not unread:
+        return records
+    heading, barcodes = unread[0]
+    # 10x Genomics lists each i5 in both orientations, and the reads show which applies.
+    same = barcodes, [reverse_complement(barcode) for barcode in barcodes]
+    if not re.search("i5|index2", simplified(heading)) or any(cells not in same for _, cells in unread):
+        raise InputError(
+            f"the column {unread[-1][0]!r} holds sequences, but its heading does not say what they are",
+            "If they are the second index, head the column i5; otherwise remove it.",
+            file=path,
+            line=header.line,
+        )
+    return [Record(line, values | {"i5": i5}) for (line, values), i5 in zip(records, barcodes, strict=True)]
+
+
+def cloud_records(path: PathName, sections: Sections) -> list[Record]:
+    """BaseSpace gives the projects in a section of its own."""
+    columns = {name: _COLUMNS[name] for name in ("sample", "project")}
+    return records_under_header(path, sections.get("clouddata", []), columns, columns) or []
