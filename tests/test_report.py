@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -298,6 +299,19 @@ def test_each_stored_version_gives_a_whole_report(tmp_path, version, headline):
     assert all(f"{row['reads']:,} reads over" in text for row in strains["findings"])
     assert "Composition" in text and "Sequencing errors" in text
     assert ("Detection limit" in text, "; identity " in text) == (version > 1, version > 1)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_stored_version_of_demux_gives_a_whole_report(tmp_path, version):
+    with tarfile.open(FIXTURES / "format1.results.tar.xz") as archive:
+        stored_text = archive.extractfile("demux/demux.json").read()
+    if version == 2:
+        stored_text = (FIXTURES / "format2.demux.json").read_bytes()
+    (tmp_path / "demux.json").write_bytes(stored_text)
+    demux, page = json.loads(stored_text), readwhence.write_report(tmp_path).read_text()
+    assert demux["schema_version"] == version
+    assert all(f'<td class="n">{row["reads"]:,}</td>' in page for row in demux["samples"])
+    assert (">Yield<" in page) == (version > 1)
 
 
 def one_sample(verdict, finding=None):

@@ -55,6 +55,27 @@ def content(folder):
     return files
 
 
+def test_a_run_folder_gives_the_same_by_either_command(cli, tmp_path):
+    genome, run = random_genome(20_000, seed=1), tmp_path / "run"
+    write_fasta(tmp_path / "only.fasta", genome)
+    made = simulate_pool(
+        run, {name: {"only": (genome, 1)} for name in "abc"}, reads=4000, lanes=3, output_format="cbcl"
+    )
+    rows = (
+        f"{lane},{name},{i7},{i5},{name}x\n"
+        for lane, (name, (i7, i5)) in zip(["1-2", 2, 3], made.barcodes.items(), strict=True)
+    )
+    made.sheet.write_text("".join(["Lane,Sample_ID,index,index2,Sample_Project\n", *rows]))
+    options = ["--run-folder", run, "--lane", 1, "--lane", 2, "--naming", "illumina", "--db", tmp_path / "only.fasta"]
+    cli("run", *options, "-o", tmp_path / "whole")
+    cli("workflow", *options, "-o", tmp_path / "jobs", *SIDE_BY_SIDE)
+    whole = content(tmp_path / "whole")
+    assert content(tmp_path / "jobs") == whole
+    assert "reads/ax/a_S1_L002_R2_001.fastq.gz" in whole
+    findings = [(row["sample"], row["status"]) for row in whole["strains.json"]["findings"]]
+    assert findings == [("a", "present"), ("b", "present"), ("c", "none")]
+
+
 def test_a_resumed_workflow_equals_run(cli, pool, tmp_path):
     whole, jobs, index = tmp_path / "whole", tmp_path / "the {0} {jobs}", pool[1]
     cli("run", *pool, "--evidence", "--blank", "pure", "-o", whole)

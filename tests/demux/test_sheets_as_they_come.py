@@ -38,7 +38,7 @@ def rows_of(tmp_path, content):
         ("sample-id\tbarcode-sequence\n#q2:types\tcategorical\na\tACGTACGT\nb\tGGATCCTA\n", SINGLE),
         (">a first\nACGT\nACGT\n\n>b\n^GGATCCTA\n", SINGLE),
         ("id\tseq\tkit\na\tACGTACGT\tmine\nb\tGGATCCTA\tmine\n", SINGLE),
-        (f"sample,Forward barcode,Reverse barcode\n{BODY}", PLAIN),
+        (f"Run 7\n\nsample,Forward barcode,Reverse barcode\n{BODY}", PLAIN),
         ("well,Reverse tag,Forward tag\na,TTGCAAGC,ACGTACGT\nb,CATGTCAG,GGATCCTA\n", PLAIN),
         ("sample,i7,i5\na,ACGTACGT,.\nb,GGATCCTA,na\n", SINGLE),
         ("sample,i7\na,ACGTACGTNN\nb,GGATCCTANNNNNNNNN\n", SINGLE),
@@ -65,6 +65,9 @@ def test_names_survive_each_encoding(tmp_path, name, encoding):
     ("content", "cause"),
     [
         ("a,ACGTXCGT\nb,GGATCCTA\nc,TCCAGTTG\n", "line 1: barcode 'ACGTXCGT'"),
+        ("sample,P7 tag,i5\n" + BODY, "'P7 tag' holds sequences.*head the column i7"),
+        ("[Data]\nSample_ID,P7 tag\na,ACGTACGT\n", "head the column i7"),
+        ("sample,i7,i5\nc,,AGACCTCA\n" + BODY, "line 2: 'c' has no i7"),
         ("sample,i7\na,ACNTACGT\n", "must be a sequence of A, C, G and T"),
         ("Lane,sample,i7\n3-1,a,ACGT\n", "lane '3-1'"),
         (b"PK\3\4 and no more", "no .xlsx file"),

@@ -65,19 +65,21 @@ def _fasta_records(rows: Sequence[Row]) -> list[Record]:
 
 
 def _is_heading(cell: str) -> bool:
-    """As opposed to a barcode with a typing error."""
-    return 3 * len(re.findall("[ACGTN]", cell, re.IGNORECASE)) < 2 * len(cell) > 2 * len("None")
+    """As opposed to a barcode with a typing error, or a word that stands for none."""
+    return len(cell) > len("None") and 3 * len(re.findall("[ACGTN]", cell, re.IGNORECASE)) < 2 * len(cell)
 
 
 def _without_header(path: PathName, rows: Sequence[Row]) -> list[Record]:
     """A name and one or two barcodes a row, in any order, perhaps under headings that we do not know."""
     rows = [row for row in rows if not row.cells[0].startswith("#")]
-    width = max((len(row.cells) for row in rows), default=0)
+    first = next((place for place, row in enumerate(rows) if any(map(_SEQUENCE.fullmatch, row.cells))), 0)
+    body = rows[first:]
+    width = max((len(row.cells) for row in body), default=0)
     barcodes = [
         column
         for column in range(width)
-        if 2 * sum(bool(BARCODES.fullmatch(row.cell(column))) for row in rows[1:] or rows)
-        > sum(bool(row.cell(column)) for row in rows[1:] or rows)
+        if 2 * sum(bool(BARCODES.fullmatch(row.cell(column))) for row in body)
+        > sum(bool(row.cell(column)) for row in body)
     ]
     if not 1 <= len(barcodes) <= 2 or width != len(barcodes) + 1:
         raise InputError(
@@ -86,16 +88,17 @@ def _without_header(path: PathName, rows: Sequence[Row]) -> list[Record]:
             file=path,
         )
     (name,) = set(range(width)) - set(barcodes)
-    if all(_is_heading(rows[0].cell(column)) for column in barcodes):
-        barcodes.sort(key=lambda column: bool(re.search("rev|i5|p5", rows[0].cell(column), re.IGNORECASE)))
-        rows = rows[1:]
+    if first and all(_is_heading(rows[first - 1].cell(column)) for column in barcodes):
+        barcodes.sort(key=lambda column: bool(re.search("rev|i5|p5", rows[first - 1].cell(column), re.IGNORECASE)))
+        rows = body
     columns = dict(zip(("sample", "i7", "i5"), [name, *barcodes], strict=False))
     return [Record(row.line, {key: row.cell(columns.get(key)) for key in _COLUMNS}) for row in rows]
 
 
 def _with_unheaded_i5(path: PathName, table: Sequence[Row], records: list[Record]) -> list[Record]:
-    """Use an i5 column under a heading that we do not know, or stop. Without it, hopped reads would get in."""
-    if any(record.values["i5"] for record in records):
+    """Use an i5 column under a heading that we do not know, or stop. With an index less, hopped reads would get in."""
+    has_i7, has_i5 = (any(record.values[side] for record in records) for side in ("i7", "i5"))
+    if has_i7 and has_i5:
         return records
     row_at = {row.line: row for row in table}
     rows = [row_at[record.line] for record in records]
@@ -113,10 +116,11 @@ def _with_unheaded_i5(path: PathName, table: Sequence[Row], records: list[Record
     heading, barcodes = unread[0]
     # 10x Genomics lists each i5 in both orientations, and the reads show which applies.
     same = barcodes, [reverse_complement(barcode) for barcode in barcodes]
-    if not re.search("i5|index2", simplified(heading)) or any(cells not in same for _, cells in unread):
+    if not (has_i7 and re.search("i5|index2", simplified(heading))) or any(cells not in same for _, cells in unread):
+        which, side = ("second", "i5") if has_i7 else ("first", "i7")
         raise InputError(
             f"the column {unread[-1][0]!r} holds sequences, but its heading does not say what they are",
-            "If they are the second index, head the column i5; otherwise remove it.",
+            f"If they are the {which} index, head the column {side}; otherwise remove it.",
             file=path,
             line=header.line,
         )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from readwhence.errors import InputError
 from readwhence.formats.illumina.run_info import RunInfo
-from readwhence.formats.read_structure import I1, I2, barcode_start
+from readwhence.formats.read_structure import I1, I2, barcode_start, has_barcode
 from readwhence.formats.sheet_settings import SheetSettings, read_settings
 from readwhence.formats.sheet_tables import BARCODES, cloud_records, sample_records, sections_of
 from readwhence.formats.staging import PathName
@@ -76,7 +76,13 @@ def read_sheet(path: PathName, run: RunInfo | None = None) -> Sheet:
     faults += _project_clashes(records) or _project_clashes(in_cloud)
     if run and not faults:
         faults += _misfits(rows, run)
-    refuse(path, faults + _shared_lanes(rows, len(records)) + barcode_clashes(row for row in rows if row.barcode))
+    refuse(
+        path,
+        faults
+        + _shared_lanes(rows, len(records))
+        + _lacking_i7(rows, settings)
+        + barcode_clashes(row for row in rows if row.barcode),
+    )
     return Sheet(path, rows, settings, bool(records[0].values["ion_name"]), _projects([*records, *in_cloud]))
 
 
@@ -155,6 +161,18 @@ def _shared_lanes(rows: Sequence[SheetRow], records: int) -> list[str]:
         for row in rows
         if not row.barcode and (len(lines[row.lane]) + len(lines[ANY_LANE]) if row.lane else records) > 1
     )
+    return list(dict.fromkeys(faults))
+
+
+def _lacking_i7(rows: Sequence[SheetRow], settings: SheetSettings) -> list[str]:
+    """Beside samples that have an i7, an empty cell is more likely a slip, unless OverrideCycles agrees with it."""
+    lanes = {row.lane for row in rows if row.i7}
+    faults = []
+    for row in rows:
+        stated = settings.libraries[row.library].structures[I1]
+        has_neighbours = bool(lanes & {row.lane, ANY_LANE} if row.lane else lanes)
+        if row.i5 and not row.i7 and has_neighbours and (not stated or has_barcode(stated)):
+            faults.append(f"line {row.line}: {row.sample!r} has no i7, unlike other samples of its lane")
     return list(dict.fromkeys(faults))
 
 
