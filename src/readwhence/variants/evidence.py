@@ -16,6 +16,7 @@ from readwhence.variants.contig_variants import Assembled
 from readwhence.variants.extension import AGREEING, DISAGREEING
 from readwhence.variants.genotype import clear
 from readwhence.variants.haplotype import weigh_candidates
+from readwhence.variants.haplotype import is_near
 from readwhence.variants.reads import admitted
 from readwhence.variants.realignment import (
     ALLELES,
@@ -61,13 +62,16 @@ def _flanks(genome: Genome, codes: Bytes, found: Candidates, sorts: Ints) -> Fla
     return Flanks(codes, draft, is_plain, starts_of(genome.contig_lengths))
 
 
-def _is_contradicted(mapped: Evidence, variants: Ints, assembled_depths: Ints, usual_depth: float) -> Flags:
-    """For each assembled variant. `assembled_depths` are by position."""
-    positions, with_reference = variants["position"], mapped.depths.copy()
+def _is_disputed(mapped: Evidence, variants: Ints, usual_depth: float) -> Flags:
+    """Whether mapped reads have the reference's allele where each of these was assembled."""
+    with_reference = mapped.depths.copy()
     with_reference[mapped.candidates["position"]] = mapped.support[:, :, REFERENCE, READS].sum(axis=1)
-    nearby = assembled_depths.take(positions[:, None] + np.arange(-_REPEAT_REACH, _REPEAT_REACH), mode="clip")
-    is_in_repeat = nearby.max(axis=1) > _PEAK_OF_COPIES * usual_depth
-    return np.asarray(is_in_repeat & (with_reference[positions] >= max(_CONTRADICTING * usual_depth, 2)))
+    return np.asarray(with_reference[variants["position"]] >= max(_CONTRADICTING * usual_depth, 2))
+
+
+def _is_in_repeat(variants: Ints, assembled_depths: Ints, usual_depth: float) -> Flags:
+    nearby = variants["position"][:, None] + np.arange(-_REPEAT_REACH, _REPEAT_REACH)
+    return np.asarray(assembled_depths.take(nearby, mode="clip").max(axis=1) > _PEAK_OF_COPIES * usual_depth)
 
 
 def _is_lone_slip(candidates: Ints, assembled: Ints, is_unsteady: Flags) -> Flags:
@@ -95,13 +99,17 @@ def _with_assembled(mapped: Evidence, stretches: Sequence[Assembled], usual_dept
     voted = np.zeros((len(votes), 2, len(ALLELES), 2), np.int32)
     voted[:, :, ALTERNATIVE, READS], voted[:, :, OTHER, READS] = votes[..., AGREEING], votes[..., DISAGREEING]
     voted[..., EVIDENCE] = voted[..., READS] * _VOTE_EVIDENCE
-    is_replaced = (depths[mapped.candidates["position"]] > 0) | (depths[mapped.candidates["end"] - 1] > 0)
-    is_kept = np.append(
-        ~is_replaced | _is_lone_slip(mapped.candidates, variants, mapped.is_unsteady),
-        ~_is_lone_slip(variants, variants, mapped.is_unsteady),
+    is_slip, is_disputed = (
+        _is_lone_slip(variants, variants, mapped.is_unsteady),
+        _is_disputed(mapped, variants, usual_depth),
     )
+    is_replaced = (depths[mapped.candidates["position"]] > 0) | (depths[mapped.candidates["end"] - 1] > 0)
+    is_replaced &= ~is_near(mapped.candidates, variants[is_slip], FLANK)  # a misread run may hide a SNP beside it
+    is_kept = np.append(~is_replaced | _is_lone_slip(mapped.candidates, variants, mapped.is_unsteady), ~is_slip)
+    # Another sample's assembly could well have followed those other reads.
+    is_unsteady |= widened(np.bincount(variants["position"][is_disputed & ~is_slip] // CELL, minlength=len(sorts)) > 0)
     table, support = np.concatenate([mapped.candidates, variants]), np.concatenate([mapped.support, voted])
-    is_contradicted = np.append(mapped.is_contradicted, _is_contradicted(mapped, variants, depths, usual_depth))
+    is_contradicted = np.append(mapped.is_contradicted, is_disputed & _is_in_repeat(variants, depths, usual_depth))
     order = np.lexsort((is_snp(table), table["position"]))
     kept = order[is_kept[order]]
     depths = np.maximum(depths, mapped.depths)
