@@ -1,6 +1,7 @@
 """What a sheet asks for each sample and lane, and Illumina's names for the result."""
 
 import csv
+from collections import Counter
 
 import pytest
 from demux.pools import SHEET, Pool, counts, random_bases, read_fastq, summary
@@ -69,6 +70,12 @@ def test_samples_of_a_fastq_pool_may_differ_in_their_umis(cli, tmp_path, reads):
         ("Read1UMILength,4\nRead2UMILength,3", lambda r1, r2: f"{r1[:4]}+{r2[:3]}", slice(None), slice(None)),
         ("Read2UMILength,5\nRead2UMIStartFromCycle,16\nTrimUMI,1", lambda r1, r2: r2[15:], slice(None), slice(15)),
         ("Read2UMILength,5\nRead2UMIStartFromCycle,52\nTrimUMI,1", lambda r1, r2: r2[15:], slice(None), slice(15)),
+        (
+            "Read1UMILength,4\nRead1StartFromCycle,6\nRead2UMILength,3",
+            lambda r1, r2: f"{r1[:4]}+{r2[:3]}",
+            slice(5, None),
+            slice(None),
+        ),
         ("Read1EndWithCycle,19\nRead2StartFromCycle,2", lambda r1, r2: "", slice(19), slice(1, None)),
     ],
 )
@@ -228,3 +235,70 @@ def test_illuminas_names_for_fastq_input(cli, tmp_path):
 def test_a_project_must_be_able_to_name_a_folder(cli, tmp_path, project):
     sheet = f"Sample_ID,index,index2,Sample_Project\na,{A7},{A5},{project}\n"
     assert f"line 2: {project!r}" in demux(cli, tmp_path, clusters_of(), sheet, "--naming", "illumina", code=1)
+
+
+@pytest.mark.parametrize("options", [[], ["--mismatches", 1]])
+@pytest.mark.parametrize(
+    "second_lane",
+    [
+        "{i7:.6},{i5:.6},Y20;I6N2;I6N2;Y20",
+        "{i7},{i5},Y20;I6N2;I8;Y20",
+        "{i7},,Y20;I8;N8;Y20",
+        "{i7},GGGGGGGG,Y20;I8;N8;Y20",
+        "{i5},,Y20;N8;I8;Y20",
+        "{i7},,",
+    ],
+)
+def test_a_lane_may_read_the_same_libraries_by_fewer_cycles(cli, tmp_path, second_lane, options):
+    clusters = clusters_of(lanes=(1, 2))
+    rows = [f"1,{name},{i7},{i5},Y20;I8;I8;Y20" for name, (i7, i5) in SHEET.items()]
+    rows += [f"2,{name}2,{second_lane.format(i7=i7, i5=i5)}" for name, (i7, i5) in SHEET.items()]
+    demux(cli, tmp_path, clusters, "\n".join(["Lane,Sample_ID,index,index2,OverrideCycles", *rows]), *options)
+    expected = Counter(cluster.sample + "2" * (cluster.lane - 1) for cluster in passing(clusters))
+    assert counts(tmp_path / "out") == expected
+
+
+def test_in_one_file_a_longer_barcode_of_another_lane_takes_no_reads(cli, tmp_path):
+    pool = Pool(tmp_path, size=900)
+    pool.names = [name.replace(":1:1101", f":{1 + number // 300}:1101") for number, name in enumerate(pool.names)]
+    rows = (f"1,{name},{i7},{i5}\n2,{name},{i7[:6]},\n" for name, (i7, i5) in SHEET.items())
+    pool.sheet.write_text("".join(["Lane,sample,i7,i5\n", *rows]))
+    pool.demux(cli, *pool.files())
+    assert counts(pool.out) == dict.fromkeys(SHEET, 200)
+
+
+@pytest.mark.parametrize("is_reversed", [False, True])
+@pytest.mark.parametrize("cycles", ["I8U6", "U6I8"])
+def test_a_umi_is_found_on_either_side_of_the_i5(cli, tmp_path, cycles, is_reversed):
+    def sequences(sample, generator):
+        i7, i5 = SHEET[sample]
+        second = (reverse_complement(i5) if is_reversed else i5) + random_bases(generator, 6)
+        return {"R1": random_bases(generator, 20), "I1": i7, "I2": second}
+
+    clusters, sheet = clusters_of(sequences=sequences), f"[Settings]\nOverrideCycles,Y20;I8;{cycles}\n"
+    demux(cli, tmp_path, clusters, f"{sheet}[Data]\nSample_ID,Index,Index2\n{ROWS}", reversed_i5=is_reversed)
+    assert [header.split()[0] for header, _, _ in read_fastq(tmp_path / "out/a_R1.fastq.gz")] == [
+        f"{cluster.name}:{cluster.reads['I2'][0][8:]}" for cluster in passing(clusters, "a")
+    ]
+
+
+@pytest.mark.parametrize("order", [("R1", "I1", "Rx", "R2"), ("R1", "Rx", "I1", "R2")])
+def test_an_inner_read_that_is_no_index_is_a_template(cli, tmp_path, order):
+    def sequences(sample, generator):
+        return {read: SHEET[sample][0] if read == "I1" else random_bases(generator, 16) for read in order}
+
+    clusters, rows = clusters_of(sequences=sequences), "".join(f"{name},{i7}\n" for name, (i7, _) in SHEET.items())
+    demux(cli, tmp_path, clusters, f"[Settings]\nCreateFastqForIndexReads,0\n[Data]\nSample_ID,Index\n{rows}")
+    assert bases_in(tmp_path / "out/a_I2.fastq.gz") == [cluster.reads["Rx"][0] for cluster in passing(clusters, "a")]
+
+
+@pytest.mark.parametrize("layout", ["bcl", "bcl.bgzf"])
+def test_excluded_tiles_need_not_be_whole(cli, tmp_path, layout):
+    clusters = clusters_of(lanes=(1, 2))
+    sheet = f"[Settings]\nExcludeTiles,1100-1101\nExcludeTilesLane2,2101\n[Data]\nSample_ID,Index,Index2\n{ROWS}"
+    run = write_run(tmp_path / "run", clusters, layout, sheet)
+    for path in run.rglob("C3.1/*_1101.bcl"):
+        path.unlink()
+    cli("demux", "--run-folder", run, "-o", tmp_path / "out")
+    kept = [each for each in passing(clusters, "a") if (each.lane, each.tile) in ((1, 1102), (1, 2101), (2, 1102))]
+    assert bases_in(tmp_path / "out/a_R1.fastq.gz") == [cluster.reads["R1"][0] for cluster in kept]

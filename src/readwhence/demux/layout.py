@@ -31,7 +31,7 @@ class Layout:
     tags: tuple[str, ...] = ()
     phred64: bool = False
     platform: str = ""
-    keeps_umis: bool = False  # whether a UMI stays in its read, besides being copied to the name
+    keeps_umis: tuple[int, ...] = ()  # the reads in which a UMI stays, besides being copied to the name
     overridden: tuple[int, ...] = ()  # the reads whose structure is the sheet's, which may differ between samples
 
     @classmethod

@@ -42,7 +42,7 @@ def with_libraries(model: Model, shares: Mapping[Barcodes, float]) -> Model:
     share[:, pool.numbers_of(model.pool.pairs)] = model.parameters.share
     added = pool.numbers_of(shares)
     share[:, added] = np.maximum(share[:, added], np.maximum(list(shares.values()), _least_shares(pool)))
-    return replace(model, pool=pool, parameters=model.parameters._replace(share=share))
+    return replace(model, pool=pool, parameters=model.parameters._replace(share=share * pool.may_occur))
 
 
 def _improved(model: Model, reads: IndexReads, workers: Workers, schedule: Schedule) -> Model:
@@ -72,7 +72,7 @@ def _possible_strays(pool: Pool) -> Floats:
 
 
 def _first_guess(pool: Pool) -> Parameters:
-    share = np.where(pool.owner == NO_SAMPLE, 0.1, 1.0)
+    share = np.where(pool.owner == NO_SAMPLE, 0.1, 1.0) * pool.may_occur
     return Parameters(
         share / share.sum(axis=1, keepdims=True),
         np.tile(_FIRST_STRAY * _possible_strays(pool), (len(share), 1)),
@@ -91,7 +91,7 @@ def _maximise(pool: Pool, expected: Expected) -> Parameters:
     # A sample that these reads lack must stay assignable, and a library that they lack must stay out.
     is_known = is_listed.copy()
     is_known[:, pool.numbers_of(pool.unlisted)] = True
-    share = np.maximum(pairs / clusters, is_known * _least_shares(pool))
+    share = np.maximum(pairs / clusters, is_known * _least_shares(pool)) * pool.may_occur
     for group, shares in enumerate(share):
         by_chance = pool.chance_pairings(shares)
         visible = max(1 - by_chance.sum(), 1e-3)

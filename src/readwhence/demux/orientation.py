@@ -43,7 +43,7 @@ def as_read(row: SheetRow, orientation: Orientation, placement: Placement) -> Ba
     i7 = _reversed(row.i7) if orientation.i7_reversed else row.i7
     i5 = _reversed(row.i5) if orientation.i5_reversed else row.i5
     first, second = (i5, i7) if orientation.swapped else (i7, i5)
-    widths, room = placement.layout.widths, placement.room
+    widths, room = placement.layout.widths, list(map(min, placement.room, row.room))
     return (
         _placed(first[: room[0]], row.offsets[0], widths[0], orientation.first_at_other_end),
         _placed(second[: room[1]], row.offsets[1], widths[1], orientation.second_at_other_end),

@@ -25,14 +25,19 @@ class OutputFile(NamedTuple):
     name: str  # within the output folder
 
 
+def project_faults(sheet: Sheet) -> list[str]:
+    """Why projects cannot name folders."""
+    lines = {sheet.projects[row.sample]: row.line for row in reversed(sheet.rows) if row.sample in sheet.projects}
+    return name_faults(lines.items(), _OTHER_ENTRIES)
+
+
 def possible_files(settings: DemuxSettings, sheet: Sheet) -> Iterator[OutputFile]:
     """All that could be written, whatever the reads show. Undetermined comes last."""
     lanes: Collection[int] = [ALL_LANES]
     if settings.splits_lanes(sheet):
         lanes = sorted({lane for files in settings.files for lane in _lanes_of(files.lane)})
     if settings.naming == "illumina":
-        lines = {sheet.projects[row.sample]: row.line for row in reversed(sheet.rows) if row.sample in sheet.projects}
-        refuse(sheet.path, name_faults(lines.items(), _OTHER_ENTRIES))
+        refuse(sheet.path, project_faults(sheet))
     for number, sample in enumerate([*sheet.samples, UNDETERMINED], 1):
         if settings.output_format == "bam":
             yield OutputFile(sample, ALL_LANES, R1, f"{sample}.bam")

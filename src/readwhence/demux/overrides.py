@@ -29,11 +29,12 @@ class Overrides(NamedTuple):
     notes: list[str]
 
 
-def applicable_overrides(sheet: Sheet, given: Sequence[Structure], lengths: Lengths) -> Overrides:
+def applicable_overrides(sheet: Sheet, lane: int | None, given: Sequence[Structure], lengths: Lengths) -> Overrides:
     """Those for the reads that still have the cycles that the sheet describes, and notes on the rest."""
-    shared, notes = {}, []
+    shared, notes, rows = {}, [], sheet.rows_of_lane(lane)
+    libraries = [sheet.settings.libraries[number] for number in {row.library for row in rows}]
     for read, name in enumerate(READ_NAMES):
-        choices = {library.structures[read] for library in sheet.settings.libraries}
+        choices = {library.structures[read] for library in libraries}
         stated = [structure for structure in choices if structure]
         kinds = {segment.kind for structure in stated for segment in structure}
         if given[read] or not stated or (read < I1 and kinds == {TEMPLATE}):
@@ -55,7 +56,7 @@ def applicable_overrides(sheet: Sheet, given: Sequence[Structure], lengths: Leng
                 f"{name} has {length} cycles where the sheet describes {min(described)}, so it is taken to "
                 "have been cut already, and no UMI or other cycles were taken from it."
             )
-    if I1 in shared and not has_barcode(shared[I1]) and has_barcode(shared.get(I2, ())) and sheet.has_i5:
+    if I1 in shared and not has_barcode(shared[I1]) and has_barcode(shared.get(I2, ())) and any(row.i5 for row in rows):
         shared[I1] = (Segment(BARCODE, cycles(shared[I1])),)  # the first barcode segment is always the i7's
     return Overrides(shared, notes)
 
@@ -70,7 +71,9 @@ def _shared_structure(choices: Collection[Structure], read: int, sheet: Sheet) -
     outlines = {kinds.replace(BARCODE, SKIP) for kinds in by_cycle}
     if read < I1 and len(outlines) > 1:
         cause = f"samples differ in the template or UMI cycles of {READ_NAMES[read]}, which also holds their barcodes"
-        raise InputError(cause, "Demultiplex each kind of library with a sheet of its own.", file=sheet.path)
+        raise InputError(
+            cause, "Demultiplex each kind of library in a lane, or with a sheet, of its own.", file=sheet.path
+        )
     outline = outlines.pop() if len(outlines) == 1 else SKIP * length
     barcode_cycles = [cycle for kinds in by_cycle for cycle, kind in enumerate(kinds) if kind == BARCODE]
     span = range(min(barcode_cycles, default=0), max(barcode_cycles, default=-1) + 1)

@@ -135,10 +135,11 @@ def _placements(
     lengths = _read_lengths(bare, source, reads)
     if absent := [READ_NAMES[read] for read in range(4) if given[read] and read not in lengths]:
         raise InputError(f"a read structure is given for {absent[0]}, but there is no such read")
-    overrides, remarks = applicable_overrides(sheet, given, lengths)
+    overrides, remarks = applicable_overrides(sheet, source.files.lane, given, lengths)
     stated = [given[read] or overrides.get(read, ()) for read in range(4)]
     rows = _split_joined(rows, stated, lengths)
-    longest = max(len(row.i7) for row in rows), max(len(row.i5) for row in rows)
+    own = replace(sheet, rows=rows).rows_of_lane(source.files.lane)
+    longest = max(len(row.i7) for row in own), max(len(row.i5) for row in own)
     if longest[1] and not longest[0]:  # the first barcode segment is the i7's, though no sample has one
         longest = 1, longest[1]
     is_guess = bare.source == INLINE and any(longest) and not any(map(has_barcode, stated))
@@ -243,11 +244,12 @@ def _with_whole_index_reads(
 
     def offset(row: SheetRow, side: int) -> int:
         read = I1 + side
-        applies = read in overrides and read in first_cycles and layout.barcodes[side, READ] == read
-        return max(row.offsets[side] - first_cycles[read], 0) if applies else 0
+        if read not in overrides or read not in first_cycles or layout.barcodes[side, READ] != read:
+            return 0
+        is_turned = layout.parsed[read] != overrides[read]
+        stated = cycles(overrides[read]) - row.offsets[side] - row.room[side] if is_turned else row.offsets[side]
+        return max(stated - first_cycles[read], 0)
 
-    rows = [
-        row._replace(offsets=(offset(row, 0), offset(row, 1))) if any(row.offsets) else row for row in placement.rows
-    ]
+    rows = [row._replace(offsets=(offset(row, 0), offset(row, 1))) for row in placement.rows]
     layout = replace(layout, structures=tuple(structures), widths=(max(widths[0], 1), widths[1]))
     return replace(placement, layout=layout, rows=rows, whole_reads=tuple(whole_reads))

@@ -7,6 +7,7 @@ import numpy as np
 
 from readwhence.demux.layout import Barcodes, Layout
 from readwhence.demux.patterns import (
+    ANY,
     EARLY,
     LATE,
     RANDOM_BASE_COST,
@@ -15,9 +16,10 @@ from readwhence.demux.patterns import (
     Shortcuts,
     Variant,
     find_shortcuts,
+    pattern_codes,
     pattern_table,
 )
-from readwhence.engine.arrays import Floats, Ints
+from readwhence.engine.arrays import Flags, Floats, Ints
 from readwhence.formats.sheets import ANY_LANE, MAX_LANE, UNKNOWN, SheetRow
 
 NO_SAMPLE = NOT_LISTED = -1
@@ -67,6 +69,20 @@ class Pool:
     def with_libraries(self, libraries: Iterable[Barcodes]) -> "Pool":
         """Pairs and barcodes are numbered anew, but samples and places in `listed` stay."""
         return Pool(self.rows, self.layout, sorted({*self.unlisted, *libraries}))
+
+    @cached_property
+    def may_occur(self) -> Flags:
+        """[group, pair]. Another lane's barcode must not take the reads of one that it merely extends."""
+        is_own = self.owner != NO_SAMPLE
+        may_occur, unlisted = is_own.copy(), self.numbers_of(self.unlisted)
+        may_occur[:, unlisted] = True
+        if len(is_own) > 1:
+            texts = [i7.ljust(self.layout.widths[0], UNKNOWN) + i5 for i7, i5 in self.pairs]
+            codes = pattern_codes(texts, sum(self.layout.widths))
+            for library in unlisted:
+                is_start_of_it = ((codes == ANY) | (codes == codes[library])).all(axis=1) & (codes != ANY).any(axis=1)
+                may_occur[:, library] = is_own[:, library] | ~is_own[:, is_start_of_it].any(axis=1)
+        return np.asarray(may_occur | ~is_own.any(axis=1, keepdims=True))
 
     def barcode_shares(self, pair_counts: Floats) -> Floats:
         """Each barcode's share of its side, from the amounts of the pairs in one lane."""

@@ -68,14 +68,20 @@ def _usual_files(settings: DemuxSettings, sheet: Sheet, layout: Layout) -> list[
 
 def _recipe(settings: DemuxSettings, sheet: Sheet, layout: Layout, row: SheetRow) -> Recipe:
     library = sheet.settings.libraries[row.library]
-    structures = tuple(_structure(layout, row, read, stated) for read, stated in enumerate(library.structures))
-    kept = TEMPLATE + UMI * layout.keeps_umis
-    kinds = ["" if structure in (WHOLE, ()) else kept for structure in structures[:I1]] + ["", ""]
+    # A row of another lane must get the same files here as there.
+    is_own = [
+        read in layout.overridden or bool(settings.run_folder and stated and not settings.structures[read])
+        for read, stated in enumerate(library.structures)
+    ]
+    structures = tuple(
+        _structure(layout, row, read, stated) if is_own[read] else layout.parsed[read]
+        for read, stated in enumerate(library.structures)
+    )
+    kept = [TEMPLATE + UMI * (read in layout.keeps_umis) for read in range(4)]
+    kinds = ["" if structures[read] in (WHOLE, ()) else kept[read] for read in range(I1)] + ["", ""]
     files = _usual_files(settings, sheet, layout)
     if settings.run_folder:  # as from BCL Convert, skipped cycles are in no file, and a read that is all such has none
-        kinds[I1:] = [
-            kept + BARCODE if library.structures[read] and read in layout.overridden else "" for read in (I1, I2)
-        ]
+        kinds[I1:] = [kept[read] + BARCODE if is_own[read] and structures[read] else "" for read in (I1, I2)]
         with_template = [read for read in (I1, I2) if has_kind(structures[read], TEMPLATE)]
         files = [
             read
@@ -88,7 +94,7 @@ def _recipe(settings: DemuxSettings, sheet: Sheet, layout: Layout, row: SheetRow
 
 def _structure(layout: Layout, row: SheetRow, read: int, stated: Structure) -> Structure:
     shared = layout.parsed[read]
-    if read not in layout.overridden or (read < I1 and has_barcode(shared)):
+    if read < I1 and has_barcode(shared):
         return shared
     if read < I1:
         return stated if has_kind(stated, UMI + SKIP) else WHOLE

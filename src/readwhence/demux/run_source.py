@@ -13,7 +13,6 @@ from readwhence.engine.progress import report_progress
 from readwhence.engine.workers import Step, Workers
 from readwhence.formats.illumina.cluster_reads import Naming, cluster_reads
 from readwhence.formats.illumina.lanes import Lane
-from readwhence.formats.illumina.run_info import read_run_info
 from readwhence.formats.illumina.stretches import Choice, Stretch, stretches
 from readwhence.formats.read_structure import I1, R1, READ_NAMES
 from readwhence.formats.sheets import ANY_LANE, UNKNOWN, SheetRow
@@ -27,9 +26,8 @@ class RunSource:
     warnings: Sequence[str] = ()
     is_sampled_evenly = True  # so that the first clusters stand for all, and do not come again as they are
 
-    def __init__(self, files: FileSet, include_failed: bool, has_inline_barcodes: bool) -> None:
-        self.files, self._choice = files, Choice(include_failed)
-        self._lane = Lane(read_run_info(files.r1), files.lane or 1)
+    def __init__(self, files: FileSet, lane: Lane, include_failed: bool, has_inline_barcodes: bool) -> None:
+        self.files, self._lane, self._choice = files, lane, Choice(include_failed, lane.excluded)
         self.present = [read for read, name in enumerate(READ_NAMES) if name in self._lane.info.reads]
         self._holding_barcodes = (
             self.present if has_inline_barcodes or I1 not in self.present else self.present[self.present.index(I1) :]
@@ -46,7 +44,7 @@ class RunSource:
         """Drawn from all over the lane. Only the reads that can hold barcodes are filled in."""
         numbers = np.unique(np.linspace(0, self._lane.sets - 1, _SAMPLED_TILES).round().astype(int)).tolist()
         reads = [self._lane.info.reads[READ_NAMES[read]] for read in self._holding_barcodes]
-        cycles = [cycle for _, first, count in reads for cycle in range(first, first + count)]
+        cycles = [read.first_cycle + cycle for read in reads for cycle in range(read.cycles)]
         batches: list[Reads] = []
         for tiles in map(self._lane.open_set, numbers):
             every = max(math.ceil(tiles.filter.clusters * len(numbers) / clusters), 1)

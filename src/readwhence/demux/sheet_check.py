@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from readwhence.demux.output_files import project_faults
+from readwhence.demux.overrides import applicable_overrides
 from readwhence.demux.patterns import ANY, pattern_codes
 from readwhence.demux.settings import checked_caps
 from readwhence.engine.arrays import Ints
@@ -55,6 +57,12 @@ def check_sheet(
     caps = checked_caps(checked.settings.mismatches or _USUAL_CAPS if mismatches is None else mismatches)
     rows, warnings = _as_far_as_read(checked, info)
     refuse(sheet, [f"{clash}, as far as the index reads go" for clash in barcode_clashes(rows)])
+    lengths = {READ_NAMES.index(name): read.cycles for name, read in info.reads.items()} if info else {}
+    for lane in {row.lane for row in rows}:
+        applicable_overrides(checked, lane, [()] * len(READ_NAMES), lengths or dict.fromkeys(range(len(READ_NAMES)), 0))
+    if info and "I1" not in info.reads and any(row.barcode for row in rows):
+        warnings.append("The run has no index reads, so the barcodes must be in the reads themselves.")
+    warnings += [f"With --naming illumina, this would be refused: {fault}." for fault in project_faults(checked)]
     if ignored := checked.settings.ignored:
         warnings.append(f"These settings of the sheet would not be applied: {', '.join(ignored)}.")
     near = sorted(_near_pairs(rows, caps), key=lambda pair: pair.i7_mismatches + pair.i5_mismatches)

@@ -9,9 +9,11 @@ from readwhence.demux.run_source import RunSource
 from readwhence.demux.settings import DemuxSettings, FileSet
 from readwhence.engine.workers import Step, Workers
 from readwhence.formats.batch import Mates
+from readwhence.formats.illumina.lanes import Lane
+from readwhence.formats.illumina.run_info import read_run_info
 from readwhence.formats.read_structure import I1, R2, has_barcode, parse_structure
 from readwhence.formats.reads import ReadFiles
-from readwhence.formats.sheets import Sheet, SheetRow
+from readwhence.formats.sheets import ANY_LANE, Sheet, SheetRow
 
 _MOST_FIRST_BYTES = 200 << 20
 
@@ -49,9 +51,14 @@ class FileSource(ReadFiles):
 Source = FileSource | RunSource
 
 
+def open_lane(sheet: Sheet, files: FileSet) -> Lane:
+    excluded = [tile for lane, tile in sheet.settings.excluded_tiles if lane in (ANY_LANE, files.lane)]
+    return Lane(read_run_info(files.r1), files.lane or 1, excluded)
+
+
 def open_source(settings: DemuxSettings, sheet: Sheet, files: FileSet) -> Source:
     if not settings.run_folder:
         return FileSource(files, settings.phred64)
     of_mates = [parse_structure(text) for text in settings.structures[:I1] if text]
     of_mates += [structure for library in sheet.settings.libraries for structure in library.structures[:I1]]
-    return RunSource(files, settings.include_failed, has_inline_barcodes=any(map(has_barcode, of_mates)))
+    return RunSource(files, open_lane(sheet, files), settings.include_failed, any(map(has_barcode, of_mates)))

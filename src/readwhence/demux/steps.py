@@ -17,15 +17,13 @@ from readwhence.demux.outputs import Outputs
 from readwhence.demux.reading import Consensus, Reading
 from readwhence.demux.result import DemuxResult
 from readwhence.demux.settings import DemuxSettings, FileSet
-from readwhence.demux.source import Source, open_source
+from readwhence.demux.source import Source, open_lane, open_source
 from readwhence.demux.summary import summarise
 from readwhence.demux.survey import Survey
 from readwhence.demux.tally import Tally
 from readwhence.engine.workers import Workers
 from readwhence.errors import InputError, some_of
 from readwhence.formats import bam
-from readwhence.formats.illumina.lanes import Lane
-from readwhence.formats.illumina.run_info import read_run_info
 from readwhence.formats.read_structure import I1, I2, READ_NAMES
 from readwhence.formats.sheets import UNDETERMINED, UNKNOWN, Sheet
 
@@ -36,7 +34,7 @@ def checked_sheet(settings: DemuxSettings, workers: Workers) -> Sheet:
     """Find all that can be found wrong without reading a cluster."""
     sheet = settings.read_sheet()
     for files in settings.files if settings.run_folder else ():
-        lane = Lane(read_run_info(files.r1), files.lane or 1)
+        lane = open_lane(sheet, files)
         list(workers.map(lane.check_set, range(lane.sets)))
     return sheet
 
@@ -87,9 +85,8 @@ def _route_all(
     settings: DemuxSettings, sheet: Sheet, settled: Sequence[Reading] | None, folder: Path, workers: Workers
 ) -> tuple[Tally, list[Reading], list[Survey]]:
     """Also returns the readings used, which unless `settled` follow the first reads, and the surveys of all reads."""
-    if (
-        settings.run_folder and not settled and len(settings.files) > 1
-    ):  # surveying lanes is quick, unlike starting again
+    if settings.run_folder and not settled and len(settings.files) > 1:
+        # Surveying every lane is quick, unlike starting again.
         surveys = [survey_file_set(settings, number, workers) for number in range(len(settings.files))]
         settled = list(starmap(Consensus(settings, sheet, surveys).reading, enumerate(surveys)))
     tally, readings, surveys, so_far = Tally(), [], [], Consensus(settings, sheet)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from itertools import starmap
 from typing import Any, NamedTuple
 
 from readwhence.demux.census import Census, dark_cycles
@@ -52,7 +51,10 @@ class Survey(NamedTuple):
         return cls(**content)._replace(
             layout=Layout.from_json(content["layout"]),
             whole_reads=tuple(content["whole_reads"]),
-            rows=[row._replace(offsets=(0, 0)) for row in starmap(SheetRow, content["rows"])],
+            rows=[
+                SheetRow._make(tuple(cell) if isinstance(cell, list) else cell for cell in row)
+                for row in content["rows"]
+            ],
             orientations=[Orientation(*changes) for changes in content["orientations"]],
             typos={number: (i7, i5) for number, (i7, i5) in content["typos"]},
             if_confirmed=content["if_confirmed"] and cls.from_json(content["if_confirmed"]),

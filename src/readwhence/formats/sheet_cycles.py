@@ -42,18 +42,23 @@ class Cycles:
                 by_name["I2"] = _as_sequenced(by_name["I2"])
         else:
             by_name = {name: self._from_umi_settings(name, settings) for name in _MATES}
+            inner = (read for read in (self._run.reads.values() if self._run else ()) if read.name not in _MATES)
+            by_name |= {read.name: (Segment(TEMPLATE, read.cycles),) for read in inner if not read.is_index}
         return tuple(by_name.get(name, ()) for name in READ_NAMES)
 
-    def keeps_umis(self, settings: Mapping[str, str]) -> bool:
-        """BCL Convert cuts a UMI from its read by default. bcl2fastq, whose settings a v1 sheet has, does not."""
+    def keeping_umis(self, settings: Mapping[str, str]) -> tuple[int, ...]:
+        """The reads. BCL Convert cuts a UMI out by default. bcl2fastq, whose settings a v1 sheet has, does not."""
         if settings.get("overridecycles") or not any(map(settings.get, UMI_SETTINGS)):
-            return settings.get("trimumi", "").lower() in _IS_FALSE
-        is_trimmed = (settings.get("trimumi") or "0").lower() not in _IS_FALSE
-        try:
-            spans = [self._spans(name, settings) for name in _MATES]
-        except InputError:  # `structures` reports it
-            return False
-        return not is_trimmed and any(set(umi) & set(template) for umi, template in spans)
+            return tuple(range(len(READ_NAMES))) if settings.get("trimumi", "").lower() in _IS_FALSE else ()
+        if (settings.get("trimumi") or "0").lower() not in _IS_FALSE:
+            return ()
+        keeping = []
+        for read, name in enumerate(_MATES):
+            umi, template = map(set, self._spans(name, settings))
+            if umi & template and umi - template:
+                raise InputError(f"only part of the UMI of {name} is among its written cycles; set TrimUMI to 1")
+            keeping += [read] if umi & template else []
+        return tuple(keeping)
 
     def _check_against_run(self, text: str, by_name: Mapping[str, Structure]) -> None:
         described = {name: cycles(structure) for name, structure in by_name.items()}

@@ -28,12 +28,13 @@ _ADAPTERS = (
 _OF_TRIMMING = {*_ADAPTERS[0], *_ADAPTERS[1], "adapterbehavior"}
 _OF_TRIMMING |= {"minimumtrimmedreadlength", "maskshortreads", "minimumadapteroverlap"}
 _MISMATCHES = ("barcodemismatchesindex1", "barcodemismatchesindex2")
-_FOLLOWED = {"overridecycles", "trimumi", "createfastqforindexreads", "nolanesplitting", *UMI_SETTINGS}
+_FOLLOWED = {"overridecycles", "trimumi", "createfastqforindexreads", "nolanesplitting"}
 _LEAVING_READS_ALONE = {
     *("softwareversion", "fastqcompressionformat", "generatefastqcmetrics", "libraryinputvolume", "settingname"),
 }
 _OFF = {"", "0", "false", "no", "na"}
 _LEAST_LENGTH, _MASKED_BELOW = 35, 22  # BCL Convert's defaults
+_EXCLUDED_TILES = re.compile(r"excludetiles(?:lane(\d{1,2}))?")
 _READS_I5_BACKWARDS = re.compile("novaseqx|nextseq|iseq")
 
 
@@ -54,11 +55,12 @@ class LibrarySettings(NamedTuple):
 
 class SheetSettings(NamedTuple):
     libraries: list[LibrarySettings]  # each distinct one
-    keeps_umis: bool  # a UMI stays in its read, besides being copied to the name
+    keeps_umis: tuple[int, ...]  # the reads in which a UMI stays, besides being copied to the name
     is_i5_reversed: bool  # the sheet or the run declares that reads hold the reverse complement of the sheet's i5
     writes_index_reads: bool
     splits_lanes: bool
     mismatches: tuple[int, int] | None  # that BCL Convert is to allow in each index
+    excluded_tiles: list[tuple[int, int]]  # (lane, tile), with lane 0 for every lane
     of_trimming: list[str]  # these two are settings as the sheet spells them
     ignored: list[str]
 
@@ -89,15 +91,26 @@ def read_settings(
     in_columns = [pair for own in by_columns for pair in zip(SAMPLE_SETTINGS, own, strict=True)]
     used = list(dict.fromkeys(name for name, value in [*stated.items(), *in_columns] if value.lower() not in _OFF))
     known = _FOLLOWED | _LEAVING_READS_ALONE | _OF_TRIMMING | set(_MISMATCHES)
+    if not shared.get("overridecycles"):
+        known |= set(UMI_SETTINGS)
+    known |= {name for name in shared if run and _EXCLUDED_TILES.fullmatch(name)}
+    ignored = [name for name in used if simplified(name) not in known]
+    ignored += ["the column TrimUMI"] * any(record.values["trim_umi"] for record in records)
+    try:
+        keeping_umis, excluded = cycles.keeping_umis(shared), _excluded_tiles(shared)
+    except InputError as error:
+        faults += [str(error)] * (str(error) not in faults)
+        keeping_umis, excluded = (), []
     settings = SheetSettings(
         list(libraries),
-        cycles.keeps_umis(shared),
+        keeping_umis,
         is_i5_reversed,
         (shared.get("createfastqforindexreads") or "1").lower() not in _OFF,
         shared.get("nolanesplitting", "").lower() in _OFF,
         _mismatches([*stated.items(), *in_columns]),
+        excluded,
         [name for name in used if simplified(name) in _OF_TRIMMING],
-        [name for name in used if simplified(name) not in known],
+        ignored,
     )
     return settings, places
 
@@ -118,6 +131,19 @@ def _is_i5_reversed(sections: Sections, run: RunInfo | None) -> bool:
     header = {simplified(row.cells[0]): simplified(row.cell(1)) for row in sections.get("header", [])}
     instrument = header.get("instrumentplatform") or header.get("instrumenttype", "")
     return header.get("indexorientation") == "forward" and bool(_READS_I5_BACKWARDS.match(instrument))
+
+
+def _excluded_tiles(settings: Mapping[str, str]) -> list[tuple[int, int]]:
+    """bcl2fastq lists them as in 1101+2201-2206."""
+    excluded = []
+    for name, text in settings.items():
+        if not text or not (setting := _EXCLUDED_TILES.fullmatch(name)):
+            continue
+        for part in text.split("+"):
+            if not (span := re.fullmatch(r"\s*(\d{1,5})(?:-(\d{1,5}))?\s*", part)):
+                raise InputError(f"ExcludeTiles has {part!r}, and must be like 1101+2201-2206")
+            excluded += [(int(setting[1] or 0), tile) for tile in range(int(span[1]), int(span[2] or span[1]) + 1)]
+    return excluded
 
 
 def _mismatches(stated: Sequence[tuple[str, str]]) -> tuple[int, int] | None:

@@ -20,6 +20,7 @@ _COLUMNS = {
     "project": ("sampleproject", "project", "projectname", "projectid"),
     "ion_name": ("idstr",),
     "adapter": ("adapter",),
+    "trim_umi": ("trimumi",),
 } | {setting: (simplified(setting),) for setting in SAMPLE_SETTINGS}
 BARCODES = re.compile(r"[ACGTN]+([-+_][ACGTN]+)?", re.IGNORECASE)
 _SEQUENCE = re.compile(r"[ACGT]{6,}", re.IGNORECASE)  # too long to be a word or a well's name

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from readwhence.errors import InputError
 from readwhence.formats.illumina.run_info import RunInfo
-from readwhence.formats.read_structure import I1, I2, barcode_start, has_barcode
+from readwhence.formats.read_structure import BARCODE, I1, I2, Structure, barcode_start, cycles, has_barcode
 from readwhence.formats.sheet_settings import SheetSettings, read_settings
 from readwhence.formats.sheet_tables import BARCODES, cloud_records, sample_records, sections_of
 from readwhence.formats.staging import PathName
@@ -37,6 +37,7 @@ class SheetRow(NamedTuple):
     line: int = 0
     project: str = ""
     offsets: tuple[int, int] = (0, 0)  # the cycles that OverrideCycles puts before the i7, and before the i5
+    room: tuple[int, int] = (MAX_BARCODE_LENGTH, MAX_BARCODE_LENGTH)  # the cycles that it gives each
     library: int = 0  # its place in the settings' libraries
 
     @property
@@ -56,9 +57,9 @@ class Sheet:
     def samples(self) -> list[str]:
         return list(dict.fromkeys(row.sample for row in self.rows))
 
-    @property
-    def has_i5(self) -> bool:
-        return any(row.i5 for row in self.rows)
+    def rows_of_lane(self, lane: int | None) -> list[SheetRow]:
+        """All of them, if the lane is unknown or has none."""
+        return [row for row in self.rows if row.lane in (ANY_LANE, lane or row.lane)] or self.rows
 
 
 def read_sheet(path: PathName, run: RunInfo | None = None) -> Sheet:
@@ -144,11 +145,24 @@ def _sheet_rows(record: Record, settings: SheetSettings, library: int, faults: l
     elif not lanes:
         faults.append(f"{where}: lane {values['lane']!r} must be a number from 1 to {MAX_LANE}")
     else:
-        i7, i5 = (barcode.replace("N", UNKNOWN) for barcode in barcodes)
         structures = settings.libraries[library].structures
+        i7, i5 = _as_far_as_sequenced([barcode.replace("N", UNKNOWN) for barcode in barcodes], structures)
         offsets = barcode_start(structures[I1]), barcode_start(structures[I2])
+        first, second = (cycles(structures[read], BARCODE) or MAX_BARCODE_LENGTH for read in (I1, I2))
         for lane in lanes:
-            yield SheetRow(values["sample"], i7, i5, lane, record.line, values["project"].casefold(), offsets, library)
+            project = values["project"].casefold()
+            yield SheetRow(values["sample"], i7, i5, lane, record.line, project, offsets, (first, second), library)
+
+
+def _as_far_as_sequenced(barcodes: Sequence[str], structures: Sequence[Structure]) -> tuple[str, str]:
+    """A barcode does not count if OverrideCycles gives its index read no index cycles."""
+    i7, i5 = barcodes
+    lacks_i7, lacks_i5 = (bool(structures[read]) and not has_barcode(structures[read]) for read in (I1, I2))
+    if any(map(has_barcode, structures[:I1])) or (lacks_i7 and lacks_i5):
+        return i7, i5
+    if lacks_i7:
+        return "", i5 or i7
+    return i7, "" if lacks_i5 else i5
 
 
 def _shared_lanes(rows: Sequence[SheetRow], records: int) -> list[str]:

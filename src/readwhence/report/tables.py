@@ -97,12 +97,16 @@ def write_fastq_sheet(demux: Summary, path: Path, reads_folder: Path) -> None:
 
 
 def write_fastq_list(demux: Summary, path: Path, reads_folder: Path) -> None:
-    """DRAGEN's list of read groups. A file of all lanes counts as lane 1, as it does for BCL Convert."""
+    """DRAGEN's list of read groups. A file of all lanes counts as lane 1."""
     home, rows = reads_folder.resolve(), []
+    barcodes = {(row["sample"], row["lane"] or 1): f"{row['i7']}+{row['i5']}" for row in reversed(demux["lane_counts"])}
     for sample in demux["samples"]:
-        barcode = sample["barcodes"].partition(" ")[0].replace("+", ".").strip(".") or "noindex"
         for files in sample["files"]:
             lane = files["lane"] or 1
+            # Where lanes are merged, two samples may have had one barcode.
+            barcode = (
+                barcodes.get((sample["sample"], files["lane"]), "").replace("+", ".").strip(".") or sample["sample"]
+            )
             rows.append([f"{barcode}.{lane}", sample["sample"], "UnknownLibrary", lane, *_mate_paths(files, home)])
     write_table(path, ("RGID", "RGSM", "RGLB", "Lane", "Read1File", "Read2File"), rows)
 

@@ -15,8 +15,7 @@ from readwhence.variants.candidates import Candidates, find_candidates, is_snp
 from readwhence.variants.contig_variants import Assembled
 from readwhence.variants.extension import AGREEING, DISAGREEING
 from readwhence.variants.genotype import clear
-from readwhence.variants.haplotype import weigh_candidates
-from readwhence.variants.haplotype import is_near
+from readwhence.variants.haplotype import is_near, weigh_candidates
 from readwhence.variants.reads import admitted
 from readwhence.variants.realignment import (
     ALLELES,

@@ -20,7 +20,10 @@ from readwhence.formats.stream import decompressing
 
 NO_CALL, BASE_BITS, HIGHEST_QUALITY = 0, 2, 63
 NOT_STORED = -1  # as a cluster's place among a cycle's calls
-COPY_AGAIN = "If the run is still being written or copied, wait for it. Otherwise copy this file again."
+COPY_AGAIN = (
+    "If the run is still being written or copied, wait for it. Otherwise copy this file again; "
+    "or if the instrument spoiled a tile, name that in the sheet's ExcludeTiles."
+)
 
 CLUSTER_COUNT = struct.Struct("<I")  # with which a BCL file starts
 CBCL_START = struct.Struct("<HIBBI")  # version, header size, bits of a base, bits of a quality, quality bins

@@ -1,13 +1,14 @@
 """Finding the files of a run's lanes, in each of the layouts that instruments write."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from readwhence.engine.arrays import Ints, starts_of
+from readwhence.errors import InputError, some_of
 from readwhence.formats.illumina.base_calls import Cbcl, CycleFile, check_cycle, damaged, size_of
 from readwhence.formats.illumina.clusters import SHARED_LOCS, Clocs, Filter, Locs
 from readwhence.formats.illumina.run_info import RunInfo
@@ -63,17 +64,21 @@ def _first_present(*paths: Path) -> Path:
 class Lane:
     """`open_set` gives each of its `sets` of tiles."""
 
-    def __init__(self, info: RunInfo, number: int) -> None:
-        self.info, self.number = info, number
+    def __init__(self, info: RunInfo, number: int, excluded: Collection[int] = ()) -> None:
+        self.info, self.number, self.excluded = info, number, excluded
         self._folder = info.path.parent / BASE_CALLS / lane_folder(number)
+        if number not in (lanes := lanes_in(info)):
+            raise InputError(
+                f"the run has no lane {number}", f"Its lanes are {some_of(map(str, lanes))}.", file=info.path
+            )
         if not self._folder.is_dir():
             raise damaged(self._folder, f"the folder of lane {number} is missing; --lane chooses other lanes")
         self._listed = set(info.tiles.get(number, []))
         self._cycle_files: Callable[[int], list[CycleFile]] = self._bcl_files
         self._is_whole = any(self._folder.glob("*.bcl.bgzf"))
-        self._tiles = [0] if self._is_whole else sorted(self._find_tiles())
+        self._tiles = [0] if self._is_whole else sorted(self._find_tiles().difference(excluded))
         if not self._tiles:
-            raise damaged(self._folder, "the folder holds no base calls")
+            raise damaged(self._folder, "the folder holds no tile that is to be read")
         self.sets = len(self._tiles)
 
     def open_set(self, number: int) -> TileSet:

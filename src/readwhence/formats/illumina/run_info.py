@@ -19,6 +19,7 @@ class RunRead(NamedTuple):
     name: str  # R1, R2, I1 or I2
     first_cycle: int  # counted from 0, over the whole run
     cycles: int
+    is_index: bool  # as the file marks it
 
 
 class RunInfo(NamedTuple):
@@ -56,7 +57,7 @@ def _run_info(path: Path, root: ElementTree.Element) -> RunInfo:
         raise ValueError("it lists no reads")
     reads, first_cycle = {}, 0
     for name, element in zip(_read_names(elements), elements, strict=True):
-        reads[name] = RunRead(name, first_cycle, int(element.attrib["NumCycles"]))
+        reads[name] = RunRead(name, first_cycle, int(element.attrib["NumCycles"]), _is_index(element))
         first_cycle += reads[name].cycles
         if reads[name].cycles < 0 or first_cycle > MAX_CYCLES:
             raise ValueError(f"a run has from 1 to {MAX_CYCLES:,} cycles")
@@ -72,11 +73,15 @@ def _run_info(path: Path, root: ElementTree.Element) -> RunInfo:
     return RunInfo(path, run.get("Id", ""), prefix, reads, is_reversed, lanes, tiles)
 
 
+def _is_index(read: ElementTree.Element) -> bool:
+    return read.get("IsIndexedRead", "N").upper() == "Y"
+
+
 def _read_names(elements: list[ElementTree.Element]) -> list[str]:
-    """Of three or four reads that are not marked as indices, the inner ones are taken for index reads."""
-    templates = [read for read in elements if read.get("IsIndexedRead", "N").upper() != "Y"]
+    """Of three or four reads that are not marked as indices, the inner ones get the names left over."""
+    templates = [read for read in elements if not _is_index(read)]
     mates = templates[:1] + templates[1:][-1:]
-    indices = [read for read in elements if read not in mates]
+    indices = [*filter(_is_index, elements), *templates[1:-1]]
     if not mates or len(indices) > 2:
         raise ValueError("a run has one or two reads, and at most two index reads")
     return [f"R{mates.index(read) + 1}" if read in mates else f"I{indices.index(read) + 1}" for read in elements]

@@ -30,6 +30,7 @@ class Choice(NamedTuple):
     """Which clusters and cycles are read."""
 
     include_failed: bool
+    excluded_tiles: Collection[int]
     every: int = 1  # cluster, of those
     cycles: Collection[int] | None = None  # the others have no call
 
@@ -47,7 +48,10 @@ def stretches(tiles: TileSet, choice: Choice, workers: Workers) -> Iterator[Stre
     tasks = [readers[first : first + _CYCLES_PER_TASK] for first in range(0, len(readers), _CYCLES_PER_TASK)]
     for start in range(0, tiles.filter.clusters, STRETCH_CLUSTERS):
         has_passed = tiles.filter.passed(start, min(start + STRETCH_CLUSTERS, tiles.filter.clusters))
-        chosen = np.flatnonzero(has_passed | choice.include_failed)[:: choice.every]
+        is_wanted = has_passed | choice.include_failed
+        for place in np.flatnonzero(np.isin(tiles.tiles, list(choice.excluded_tiles))):
+            is_wanted[slice(*np.maximum(tiles.starts[place : place + 2] - start, 0))] = False
+        chosen = np.flatnonzero(is_wanted)[:: choice.every]
         calls = _read_calls(tasks, len(tiles.cycles), has_passed, chosen, workers)
         clusters = start + chosen
         tile = np.searchsorted(tiles.starts, clusters, "right") - 1
