@@ -26,6 +26,7 @@ _CANDIDATES_FITTED = 3
 _CARRIED, _CARRIED_PRIOR = np.array([1, 0.85, 0.7, 0.55, 0.4, 0.25]), np.array([88, 5, 3, 2, 1, 1]) / 100
 _MOST_CARRIED_BY_OTHERS = 0.7  # or one of them would have been given this reference's name
 _ARTEFACT_NATS = 0.7  # for each site: not even half of a reference's alleles can be artefacts
+_LEAST_MISALIGNED = 1e-6
 _SHARES_WEIGHED = 61
 _BIAS_PER_DIVERGENCE = 5.0  # in log odds: reads with many alleles of their own are the likeliest not to be piled
 
@@ -68,6 +69,8 @@ class Trial:
         # Errors may be commoner at the sites where genomes differ, whichever allele a strain has there.
         most_wrong, most_missed = model.without_allele(2.0), model.fixed.likelihoods[:, 0]
         self._misread = self._oriented(most_wrong, most_missed)
+        # Gaps that are aligned as substitutions are errors that qualities know nothing of, just like a strain's reads.
+        self._misaligned = self._at(max(min(model.noise.substitution / 3, model.noise.gap / 4), _LEAST_MISALIGNED))
         unmixed = joined(Components.free(fixed, self._oriented(most_missed, most_wrong), start=0.01), odd)
         self._others = joined(unmixed, *model.at_frequencies(combined_frequencies(known_shares)))
         self._of_known_strains = slice(unmixed.size, self._others.size)
@@ -80,7 +83,7 @@ class Trial:
         return self._oriented(self._model.mixed(frequency), self._model.mixed(1 - frequency))
 
     def weigh(self, needed: float) -> Found:
-        null = joined(self._others, Components.free(self._absent, self._misread, start=0.5))
+        null = joined(self._others, Components.free(self._absent, self._misread, self._misaligned, start=0.3))
         without = null.fit(self._counts)
         places, scores = profile(lambda f: self._score(self._fit(f)) - self._score(without), _RANGE, needed / 2)
         frequency = float(logistic(places[scores.argmax()]))
