@@ -20,7 +20,7 @@ from readwhence import demultiplex
 from readwhence.defaults import Thresholds
 from readwhence.demux import DemuxSettings, FileSet
 from readwhence.demux.deml.scores import Scorer
-from readwhence.demux.file_set import FileSetJob
+from readwhence.demux.file_set import FileSetJob, first_clusters
 from readwhence.demux.indices import IndexReads
 from readwhence.demux.posterior import DOUBT, ONE, SAMPLE
 from readwhence.demux.reading import Consensus
@@ -181,7 +181,7 @@ def first_model(pool):
         settings = write_pool(pool, Path(name))
         sheet = read_sheet(settings.sheet)
         with FileSource(settings.files[0]) as source:
-            job = FileSetJob(settings, sheet, source, workers)
+            job = FileSetJob(settings, sheet, source, workers, first_clusters(settings, source, workers))
             return job.assigner(Consensus(settings, sheet).reading(0, job.survey())).learner.model
 
 

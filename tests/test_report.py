@@ -345,9 +345,10 @@ def test_a_contaminated_blank_is_not_put_down_to_leak(tmp_path):
 def test_identity_clustered_snps_and_related_rows_are_shown(tmp_path):
     strains = one_sample({}, {"identity": 99.99996, "snp_distance": 1300, "clustered_snps": 1250})
     related = readwhence.Finding("patient1", "delta", "related", reads=40, identity=88.2, unmatched_fraction=0)
-    strains["findings"].append(vars(related))
+    strains["findings"] += [vars(related), vars(related) | {"strain": "epsilon", "reads": 3, "identity": None}]
     text = text_of_report(strains, tmp_path)
     assert "identity >99.999%; 1,250 of the SNPs clustered" in text
+    assert "epsilon related 3 reads." in text
     assert "delta related 40 reads, about 88% identical." in text and "Reads in patient1 resemble a reference" in text
 
 

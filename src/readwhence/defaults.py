@@ -20,3 +20,4 @@ class Thresholds:
 
 
 MAX_MISMATCHES = 8  # that a cap may allow in one index
+SEARCHED = "a search of the reads' ends"  # as the source of a run's indices

@@ -23,6 +23,7 @@ from demux.pools import (
 
 from readwhence import demultiplex
 from readwhence.demux import DemuxSettings, FileSet, Tally, route_file_set, summarise, survey_file_set
+from readwhence.demux.opening import sheet_of
 from readwhence.demux.survey import Survey
 from readwhence.engine.workers import Workers
 
@@ -179,7 +180,7 @@ def test_separate_jobs_equal_one_run(tmp_path):
         for number, lane in enumerate(lanes):
             text = json.dumps(route_file_set(settings, number, surveys, lane.out, workers).to_json())
             total.add(Tally.from_json(json.loads(text)))
-    assert summarise(settings, settings.read_sheet(), total) == whole
+    assert summarise(settings, sheet_of(settings), total) == whole
     assert 0 < whole.assigned < whole.reads
     parts = [record for lane in lanes for record in read_fastq(lane.out / "a_R2.fastq.gz")]
     assert parts == read_fastq(tmp_path / "whole" / "a_R2.fastq.gz")

@@ -9,19 +9,20 @@ import click
 
 from readwhence.cli import options
 from readwhence.cli.options import INPUT_FILE, Command
-from readwhence.defaults import MIN_PROBABILITY
+from readwhence.defaults import MIN_PROBABILITY, SEARCHED
 from readwhence.formats.platforms import PLATFORMS
 
 if TYPE_CHECKING:
     from readwhence.demux import DemuxResult, DemuxSettings
 
 _FILES = {
-    "r1": "Read 1. Repeat the file options for several lanes.",
+    "r1": "Read 1, or a folder such as fastq_pass. Repeat the file options for several lanes.",
     "r2": "Read 2.",
     "i1": "Index read 1 (i7). Without it, indices come from headers, BAM tags or the reads' starts.",
     "i2": "Index read 2 (i5).",
-    "bam": "A BAM file, in place of FASTQ.",
+    "bam": "A BAM file, or a folder of them, in place of FASTQ.",
 }
+_FILE_OR_FOLDER = click.Path(exists=True, allow_dash=True)
 
 
 def _mismatches(_: click.Context, __: click.Parameter, text: str | None) -> list[int] | None:
@@ -40,15 +41,26 @@ def demux_options() -> Callable[[Command], Command]:
         click.option(
             "--sheet",
             type=click.Path(exists=True, dir_okay=False),
-            help="Sample sheet: Illumina v1 or v2, deML's, or a table of sample, i7 and i5.",
+            help="Sample sheet: Illumina v1 or v2, deML's, MinKNOW's, or a table of sample, i7 and i5.",
         ),
         click.option(
             "--run-folder",
             type=click.Path(exists=True, file_okay=False),
             help="An Illumina run folder, in place of reads. Its SampleSheet.csv is the default sheet.",
         ),
+        click.option(
+            "--kit",
+            metavar="NAME",
+            help="Nanopore kit. Without a sheet, its barcodes are the samples.  [default: as the sheet or reads show]",
+        ),
+        click.option("--keep-barcodes", is_flag=True, help="Write reads whole, with the barcodes that they hold."),
         click.option("--include-failed", is_flag=True, help="From a run folder, also clusters that failed the filter."),
-        *(click.option(f"--{name}", multiple=True, type=INPUT_FILE, help=text) for name, text in _FILES.items()),
+        *(
+            click.option(
+                f"--{name}", multiple=True, type=_FILE_OR_FOLDER if name in ("r1", "bam") else INPUT_FILE, help=text
+            )
+            for name, text in _FILES.items()
+        ),
         click.option(
             "--lane",
             multiple=True,
@@ -127,7 +139,7 @@ def demux_settings(**given: Any) -> "DemuxSettings":
     run_folder, tags = given.pop("run_folder"), given.pop("index_tags")
     if [bool(r1), bool(bam), bool(run_folder)].count(True) != 1 or (not r1 and (r2 or i1 or i2)):
         raise click.UsageError("Give the reads either as FASTQ, with --r1, or with --bam or --run-folder alone.")
-    if not run_folder and not given["sheet"]:
+    if (r2 or i1) and not given["sheet"]:
         raise click.UsageError("Missing option '--sheet'.")
     if not run_folder and any(len(values) not in (0, len(r1 or bam)) for values in (r2, i1, i2, lanes)):
         raise click.UsageError("Give each of --r2, --i1, --i2 and --lane once for every --r1 or --bam, or not at all.")
@@ -160,7 +172,8 @@ def show_demux(result: "DemuxResult") -> None:
     if result.mismatches:
         log.info("Without the cap on mismatches, the model would have added %s.", f"{result.lost[-1].reads:,}")
     if result.hopping.measured_rate is not None:
-        log.info("Index hopping: %.2f%%.", 100 * result.hopping.measured_rate)
+        kind = "Chimeras" if result.layout["index_source"] == SEARCHED else "Index hopping"
+        log.info("%s: %.2f%%.", kind, 100 * result.hopping.measured_rate)
     if lost := [[loss.meaning, f"{loss.reads:,}", f"{loss.reads / total:.2%}"] for loss in result.lost if loss.reads]:
         log.info("")
         show_table(["left out", "reads", "share"], lost)
@@ -183,6 +196,7 @@ def command(output: str, force: bool, threads: int | None, **given: Any) -> None
       readwhence demux --run-folder 270104_A00111_0296_AHJCWWDSXX --naming illumina -o reads
       readwhence demux --sheet sheet.csv --r1 R1.fq.gz --r2 R2.fq.gz --i1 I1.fq.gz --i2 I2.fq.gz -o reads
       readwhence demux --sheet SampleSheet.csv --r1 Undetermined_S0_R1_001.fastq.gz -o reads
+      readwhence demux --kit SQK-NBD114-24 --r1 fastq_pass -o reads
       readwhence demux --sheet barcodes.tsv --r1 pool.fq.gz --r1-structure 8B6M+T --format bam -o reads
     """
     settings = demux_settings(**given)

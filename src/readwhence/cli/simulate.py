@@ -156,7 +156,16 @@ def reads(genomes: tuple[str, ...], paired: bool, output: str, force: bool, **se
 @click.option("--index-length", type=click.IntRange(3, 32), default=8, show_default=True)
 @click.option("--index-error", type=float, default=0.005, show_default=True, help="Per base.")
 @click.option("--indices-in", type=click.Choice(["files", "header", "inline"]), default="files", show_default=True)
-@click.option("--hopping", type=click.FloatRange(0, 1), default=0.0, help="Share of molecules that swap an index.")
+@click.option("--spacer", type=click.IntRange(0, 30), default=0, help="Most random bases before an inline index.")
+@click.option("--either-way", is_flag=True, help="With inline indices, swap the mates of half the pairs.")
+@click.option("--kit", metavar="NAME", help="Make a Nanopore pool with this kit's barcodes.")
+@click.option("--accuracy", type=float, default=0.95, show_default=True, help="Of a Nanopore pool's reads.")
+@click.option(
+    "--hopping",
+    type=click.FloatRange(0, 1),
+    default=0.0,
+    help="Share of molecules that swap an index, or are chimeras.",
+)
 @click.option("--lanes", type=click.IntRange(1, 8), default=1, show_default=True)
 @click.option(
     "--format",
@@ -178,17 +187,21 @@ def pool(
     spread: float,
     output: str,
     force: bool,
+    kit: str | None,
+    accuracy: float,
     **settings: Any,
 ) -> None:
-    """An Illumina pool whose samples take the genomes in turn. COPIES scales a genome's samples.
+    """An Illumina or Nanopore pool whose samples take the genomes in turn. COPIES scales a genome's samples.
 
     \b
     Examples:
       readwhence simulate pool genomes/ --samples 23 --blanks 1 --design combinatorial --hopping 0.01 -o pool
+      readwhence simulate pool genomes/ --kit SQK-NBD114-24 --reads 2000 --hopping 0.02 -o pool
     """
     import numpy as np
 
     from readwhence.formats.staging import staged_folder
+    from readwhence.simulate.kit_pools import simulate_kit_pool
     from readwhence.simulate.pools import RUN_FOLDER_ENTRIES, SHEET, TRUTH, simulate_pool
 
     files, loaded = _load(genomes)
@@ -203,7 +216,11 @@ def pool(
         shares[sample] = share * loaded[major][1]
     mixtures |= {f"blank{number + 1}": {} for number in range(blanks)}
     outputs = [*(f"{role}.fastq.gz" for role in ("R1", "R2", "I1", "I2")), SHEET, TRUTH]
-    if settings["output_format"] != "fastq":
+    if settings["output_format"] != "fastq" and not kit:
         outputs = [*RUN_FOLDER_ENTRIES, TRUTH]
     with staged_folder(output, "simulate pool", outputs, force=force, inputs=files) as folder:
-        simulate_pool(folder, mixtures, shares=shares, **settings)
+        if kit:
+            own = {name: settings[name] for name in ("reads", "hopping", "length", "seed", "threads")}
+            simulate_kit_pool(folder, mixtures, shares=shares, kit=kit, accuracy=accuracy, **own)
+        else:
+            simulate_pool(folder, mixtures, shares=shares, **settings)

@@ -71,10 +71,7 @@ def find_warnings(result: DemuxResult, tally: Tally, causes: Causes) -> list[str
             f"Over 1% of the reads of {some_of(doubtful)} are expected to be foreign reads that were miscalled "
             "into the very barcode of the sample. A --min-probability above 0.99 leaves such samples' reads out."
         )
-    lanes = {count.sample for count in result.lane_counts}
-    scarce = 0.01 * result.assigned / len(result.samples)
-    if few := [row.sample for row in result.samples if row.reads <= scarce and row.sample in lanes]:
-        warnings.append(f"Under 1% of the mean number of reads went to {some_of(few)}.")
+    warnings += scarce_samples(result)
     usual = float(np.median([cycle["error_rate"] for cycle in result.cycles] or [0]))
     for cycle in result.cycles:
         where = f"Cycle {cycle['cycle']} of the {cycle['side']}"
@@ -100,6 +97,13 @@ def find_warnings(result: DemuxResult, tally: Tally, causes: Causes) -> list[str
     if nested := [f"{short.sample} and {long.sample}" for short, long in _nested(tally.sheet_rows())]:
         warnings.append(f"One barcode is the start of the other, so reads may fit both, for {some_of(nested)}.")
     return warnings
+
+
+def scarce_samples(result: DemuxResult) -> Iterator[str]:
+    in_lanes = {count.sample for count in result.lane_counts}
+    scarce = 0.01 * result.assigned / len(result.samples)
+    if few := [row.sample for row in result.samples if row.reads <= scarce and row.sample in in_lanes]:
+        yield f"Under 1% of the mean number of reads went to {some_of(few)}."
 
 
 def _large_libraries(result: DemuxResult) -> list[str]:

@@ -33,6 +33,7 @@ class Layout:
     platform: str = ""
     keeps_umis: tuple[int, ...] = ()  # the reads in which a UMI stays, besides being copied to the name
     overridden: tuple[int, ...] = ()  # the reads whose structure is the sheet's, which may differ between samples
+    kit: str = ""
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Layout":
@@ -56,6 +57,10 @@ class Layout:
 
     def is_inline(self, side: int) -> bool:
         return side < len(self.barcodes) and self.barcodes[side, READ] in (R1, R2)
+
+    def between_barcodes(self, mate: int) -> Ints:
+        """The piece of a read that a search leaves. Each of a molecule's ends has a cut of its own."""
+        return np.array([[mate, 0, END, mate, FIXED if len(self.mates) > 1 else 1]])
 
     def pieces(self, kinds: str, read: int, structure: Structure) -> Ints:
         """The segments of these kinds in a structure of one read."""

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from readwhence.demux.posterior import ONE
-from readwhence.demux.tally import LaneCount, Tally
+from readwhence.demux.tally import UNCONFIRMED, LaneCount, Tally
 
 CAUTIOUS_HOPPING_RATE = 0.02
 _LEAST_VISIBLE = 0.01  # of all hops, and
@@ -105,13 +105,11 @@ def _lanes(counts: Sequence[LaneCount]) -> list[_Lane]:
     return [_Lane([count for count in counts if count.lane == lane]) for lane in lanes]
 
 
-def estimate_hopping(
-    counts: Sequence[LaneCount], hopped: int, given: float | None, is_measurable: bool = True
-) -> Hopping:
-    """Hops show only on unused pairs; the rate allows for those that do not."""
-    witnesses, assigned = sum(lane.witnesses for lane in _lanes(counts)), sum(count.reads for count in counts)
-    is_visible = is_measurable and witnesses >= max(_LEAST_WITNESSES, _LEAST_VISIBLE * assigned)
-    measured = hopped / (witnesses * (1 + hopped / assigned)) if is_visible else None
+def estimate_hopping(counts: Sequence[LaneCount], hopped: int, given: float | None, showing: float = 1.0) -> Hopping:
+    """Hops show only on unused pairs, and only in a share `showing` of the reads. The rate allows for the others."""
+    witnesses, assigned = showing * sum(lane.witnesses for lane in _lanes(counts)), sum(count.reads for count in counts)
+    is_visible = witnesses >= max(_LEAST_WITNESSES, _LEAST_VISIBLE * assigned)
+    measured = hopped / (witnesses * (1 + hopped / (showing * assigned))) if is_visible else None
     if given is not None:
         return Hopping(given, "given", measured, hopped)
     if measured is None:
@@ -121,5 +119,9 @@ def estimate_hopping(
 
 def expected_leak(counts: Sequence[LaneCount], tally: Tally, hopping_rate: float) -> Leak:
     channels = [channel for lane in _lanes(counts) for channel in lane.channels(hopping_rate)]
+    if unconfirmed := tally.ends[UNCONFIRMED]:  # with one end unread, a molecule is as if it had a single index
+        single = [replace(count, i7=f"{count.i7}+{count.i5}", i5="") for count in counts]
+        rate = hopping_rate * unconfirmed / sum(count.reads for count in counts)
+        channels += [channel for lane in _lanes(single) for channel in lane.channels(rate)]
     links = [(source, target, doubt / ONE) for (source, target), doubt in tally.misassigned.items()]
     return Leak(channels, sorted(link for link in links if link[2] >= 1e-3))

@@ -60,8 +60,8 @@ class Placement:
 def possible_placements(settings: DemuxSettings, sheet: Sheet, source: Source, reads: Reads | None) -> list[Placement]:
     """The expected placement, and then any others. `reads` is the first batch of `source`, if it has any."""
     given = [parse_structure(text) if text else () for text in settings.structures]
-    rows, notes = _rows_by_lane(sheet, source, reads)
-    platform = settings.platform or _platform(sheet, source, reads)
+    rows, notes = rows_by_lane(sheet, source, reads)
+    platform = settings.platform or platform_of_reads(sheet, source, reads)
     bare = Layout(INLINE, (), (0, 0), (), settings.phred64, platform, sheet.settings.keeps_umis)
     place, tags = _find_indices(settings, source, reads, given)
     found = list(_placements(replace(bare, source=place, tags=tags), sheet, rows, given, source, reads, notes))
@@ -72,7 +72,7 @@ def possible_placements(settings: DemuxSettings, sheet: Sheet, source: Source, r
     return found
 
 
-def _rows_by_lane(sheet: Sheet, source: Source, reads: Reads | None) -> tuple[list[SheetRow], list[str]]:
+def rows_by_lane(sheet: Sheet, source: Source, reads: Reads | None) -> tuple[list[SheetRow], list[str]]:
     """The sheet's rows, without their lanes if the reads name none and no sample is confined to some of them."""
     if reads is None or lanes_of(reads[R1], source.files.lane).any():
         return sheet.rows, []
@@ -89,7 +89,7 @@ def _rows_by_lane(sheet: Sheet, source: Source, reads: Reads | None) -> tuple[li
     return [row._replace(lane=ANY_LANE) for row in sheet.rows], [note] if sheet.rows[0].lane else []
 
 
-def _platform(sheet: Sheet, source: Source, reads: Reads | None) -> str:
+def platform_of_reads(sheet: Sheet, source: Source, reads: Reads | None) -> str:
     if source.bam_header and (stated := re.search(r"^@RG.*\tPL:(\w+)", source.bam_header.text, re.MULTILINE)):
         return stated[1].upper()
     return "IONTORRENT" if sheet.is_ion_torrent else (reads and platform_of(reads[R1].name(0))) or ""

@@ -251,6 +251,18 @@ def describe_match(patterns: Patterns, bases: Bytes, barcodes: tuple[int, int], 
         call[MISMATCHES] += differing
 
 
+@inline
+def fate_of_unassigned(has_samples: bool, weight: float, rival_weight: float, hopped: float, evidence: float) -> int:
+    """The weights are those of the likeliest sample, of the next, and of hopped pairs."""
+    if not has_samples:
+        return OTHER_LANE
+    if 2 * hopped > evidence:
+        return HOPPED
+    if weight + rival_weight < 0.2 * evidence:
+        return UNLISTED
+    return AMBIGUOUS if 3 * rival_weight > evidence - weight else UNCERTAIN
+
+
 @kernel
 def weigh_clusters(
     patterns: Patterns,
@@ -294,13 +306,5 @@ def weigh_clusters(
         is_sure = weight >= min_probability * evidence
         if not is_sure and call[MISMATCHES] == 0 and mixture.keeps_exact[group, call[PAIR]]:
             is_sure = weight >= min_probability * (_listed_weight(mixture, group, count, work) + hopped)
-        if is_sure:
-            call[FATE] = ASSIGNED
-        elif not mixture.has_samples[group]:
-            call[FATE] = OTHER_LANE
-        elif 2 * hopped > evidence:
-            call[FATE] = HOPPED
-        elif weight + rival_weight < 0.2 * evidence:
-            call[FATE] = UNLISTED
-        else:
-            call[FATE] = AMBIGUOUS if 3 * rival_weight > evidence - weight else UNCERTAIN
+        has_samples = mixture.has_samples[group] > 0
+        call[FATE] = ASSIGNED if is_sure else fate_of_unassigned(has_samples, weight, rival_weight, hopped, evidence)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import compress, count
 from typing import NamedTuple
 
+from readwhence.defaults import SEARCHED
 from readwhence.demux.layout import IN_FILES, INLINE, READ, Layout
 from readwhence.demux.orientation import Orientation
 from readwhence.demux.recipes import Recipe, recipes_of
@@ -70,12 +71,12 @@ class Consensus:
             surveyed = surveyed.if_confirmed
         if not surveyed.is_plausible and not self._has_inline_barcodes:
             raise InputError(
-                "found no index in the read headers or tags, and no barcode of the sheet at the start of the reads",
+                "found no index in the read headers or tags, and no barcode of the sheet near the start of the reads",
                 "Give the index reads with --i1 and --i2, or say where the barcodes are with --r1-structure.",
                 file=self._settings.files[number].r1,
             )
         rows, mended = _mended(surveyed, self._lines_with_reads | _lines_with_reads(surveyed))
-        layout, rows = _narrowed(surveyed, rows)
+        layout, rows = (surveyed.layout, rows) if surveyed.layout.source == SEARCHED else _narrowed(surveyed, rows)
         clashes = barcode_clashes(rows_in_lanes(rows, surveyed.lanes))
         refuse(self._sheet.path, [f"{clash}, as far as the reads go" for clash in clashes])
         recipes = recipes_of(self._settings, self._sheet, layout, rows)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from readwhence.defaults import SEARCHED
 from readwhence.demux.adapters import Adapters
 from readwhence.demux.layout import IN_FILES, READ, START, UMI_ORDER, Layout, whole_read
 from readwhence.demux.pool import Pool
@@ -36,6 +37,8 @@ class Recipe(NamedTuple):
 
     def template(self, layout: Layout, read: int) -> Ints:
         kinds = self.written_kinds[read]
+        if kinds and layout.source == SEARCHED:
+            return layout.between_barcodes(read)
         return layout.pieces(kinds, read, self.structures[read]) if kinds else whole_read(read)
 
     def umis(self, layout: Layout) -> Ints:
@@ -78,7 +81,7 @@ def _recipe(settings: DemuxSettings, sheet: Sheet, layout: Layout, row: SheetRow
         for read, stated in enumerate(library.structures)
     )
     kept = [TEMPLATE + UMI * (read in layout.keeps_umis) for read in range(4)]
-    kinds = ["" if structures[read] in (WHOLE, ()) else kept[read] for read in range(I1)] + ["", ""]
+    kinds = [kept[read] if _is_cut(settings, layout, structures[read]) else "" for read in range(I1)] + ["", ""]
     files = _usual_files(settings, sheet, layout)
     if settings.run_folder:  # as from BCL Convert, skipped cycles are in no file, and a read that is all such has none
         kinds[I1:] = [kept[read] + BARCODE if is_own[read] and structures[read] else "" for read in (I1, I2)]
@@ -90,6 +93,12 @@ def _recipe(settings: DemuxSettings, sheet: Sheet, layout: Layout, row: SheetRow
         ]
         files = files if set(files) & set(layout.mates) else [layout.mates[0], *files]
     return Recipe(structures, tuple(kinds), library.trimming if settings.trims else Trimming(), tuple(files))
+
+
+def _is_cut(settings: DemuxSettings, layout: Layout, structure: Structure) -> bool:
+    if has_barcode(structure) or (structure and layout.source == SEARCHED):
+        return not settings.keep_barcodes
+    return structure not in (WHOLE, ())
 
 
 def _structure(layout: Layout, row: SheetRow, read: int, stated: Structure) -> Structure:

@@ -9,7 +9,8 @@ from readwhence.defaults import MAX_MISMATCHES, MIN_PROBABILITY
 from readwhence.errors import InputError
 from readwhence.formats.illumina.lanes import lanes_in
 from readwhence.formats.illumina.run_info import RUN_INFO, read_run_info
-from readwhence.formats.sheets import MAX_LANE, Sheet, read_sheet
+from readwhence.formats.kits import kit_named
+from readwhence.formats.sheets import MAX_LANE, Sheet
 from readwhence.formats.staging import PathName
 from readwhence.formats.stream import STANDARD_STREAM
 
@@ -18,7 +19,7 @@ SHEET_IN_RUN_FOLDER = "SampleSheet.csv"
 
 @dataclass(frozen=True)
 class FileSet:
-    """Files whose records correspond, such as those of one lane. `r1` may stand alone as a BAM or a run folder."""
+    """Files whose records correspond, such as those of one lane. `r1` may stand alone as a BAM or a folder."""
 
     r1: PathName
     r2: PathName | None = None
@@ -37,8 +38,12 @@ class FileSet:
         return {read: path for read, path in enumerate((self.r1, self.r2, self.i1, self.i2)) if path}
 
     @property
-    def is_run_folder(self) -> bool:
+    def is_folder(self) -> bool:
         return Path(self.r1).is_dir()
+
+    @property
+    def is_run_folder(self) -> bool:
+        return self.is_folder and Path(self.r1, RUN_INFO).exists()
 
     @property
     def name(self) -> str:
@@ -46,12 +51,12 @@ class FileSet:
 
     @property
     def can_be_read_again(self) -> bool:
-        return all(path != STANDARD_STREAM and Path(path).is_file() for path in self.paths.values())
+        return self.is_folder or all(path != STANDARD_STREAM and Path(path).is_file() for path in self.paths.values())
 
 
 @dataclass(frozen=True)
 class DemuxSettings:
-    sheet: PathName
+    sheet: PathName | None  # without one, the barcodes of a Nanopore kit are the samples
     files: Sequence[FileSet]
     r1_structure: str | None = None
     r2_structure: str | None = None
@@ -70,6 +75,8 @@ class DemuxSettings:
     naming: Literal["plain", "illumina"] = "plain"
     lane_splitting: bool | None = None  # of Illumina's names; by default, as the sheet says
     include_failed: bool = False  # of a run folder, the clusters that failed the filter
+    kit: str | None = None  # of Nanopore barcodes; by default, as the sheet says or the reads show
+    keep_barcodes: bool = False  # whether reads that hold their barcodes are written whole
 
     @classmethod
     def for_run_folder(
@@ -98,12 +105,16 @@ class DemuxSettings:
             raise InputError("only Illumina's names tell lanes apart", "Add --naming illumina.")
         if self.mismatches is not None:
             checked_caps(self.mismatches)
+        if self.kit:
+            kit_named(self.kit)
+        if not self.sheet and (self.run_folder or any(len(files.paths) > 1 for files in self.files)):
+            raise InputError("no sample sheet is given", "Name one with --sheet.")
         self._check_run_folder()
 
     def _check_run_folder(self) -> None:
         if self.include_failed and not self.run_folder:
             raise InputError("only a run folder has clusters that were left out for failing the filter")
-        folders = [files for files in self.files if files.is_run_folder]
+        folders = [files for files in self.files if files.is_run_folder or (files.is_folder and len(files.paths) > 1)]
         is_one_run = all(files.lane and files.paths == {0: self.run_folder} for files in self.files)
         if folders and not is_one_run:
             raise InputError("a folder is given as reads", "Give a run folder with --run-folder.", file=folders[0].r1)
@@ -129,18 +140,16 @@ class DemuxSettings:
         is_wanted = sheet.settings.splits_lanes if self.lane_splitting is None else self.lane_splitting
         return self.naming == "illumina" and is_wanted
 
-    def read_sheet(self) -> Sheet:
-        return read_sheet(self.sheet, read_run_info(self.run_folder) if self.run_folder else None)
-
     @property
     def structures(self) -> tuple[str | None, ...]:
         return self.r1_structure, self.r2_structure, self.i1_structure, self.i2_structure
 
     @property
     def inputs(self) -> list[PathName]:
+        sheets = [self.sheet] if self.sheet else []
         if self.run_folder:
-            return [self.sheet, Path(self.run_folder, RUN_INFO)]
-        return [self.sheet, *(path for files in self.files for path in files.paths.values())]
+            return [*sheets, Path(self.run_folder, RUN_INFO)]
+        return [*sheets, *(path for files in self.files for path in files.paths.values())]
 
 
 def checked_caps(mismatches: int | Sequence[int]) -> tuple[int, int]:

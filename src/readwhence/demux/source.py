@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from readwhence.demux.folder_source import FolderSource
 from readwhence.demux.indices import Reads
 from readwhence.demux.layout import Layout
 from readwhence.demux.run_source import RunSource
@@ -48,7 +49,7 @@ class FileSource(ReadFiles):
         return tuple(by_read.get(read, mates[0]) for read in range(4))
 
 
-Source = FileSource | RunSource
+Source = FileSource | FolderSource | RunSource
 
 
 def open_lane(sheet: Sheet, files: FileSet) -> Lane:
@@ -56,9 +57,13 @@ def open_lane(sheet: Sheet, files: FileSet) -> Lane:
     return Lane(read_run_info(files.r1), files.lane or 1, excluded)
 
 
+def open_files(settings: DemuxSettings, files: FileSet) -> FileSource | FolderSource:
+    return (FolderSource if files.is_folder else FileSource)(files, settings.phred64)
+
+
 def open_source(settings: DemuxSettings, sheet: Sheet, files: FileSet) -> Source:
     if not settings.run_folder:
-        return FileSource(files, settings.phred64)
+        return open_files(settings, files)
     of_mates = [parse_structure(text) for text in settings.structures[:I1] if text]
     of_mates += [structure for library in sheet.settings.libraries for structure in library.structures[:I1]]
     return RunSource(files, open_lane(sheet, files), settings.include_failed, any(map(has_barcode, of_mates)))

@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager
 from itertools import starmap
 from pathlib import Path
 
-from readwhence.demux.file_set import FileSetJob
 from readwhence.demux.layout import IN_FILES, Layout
+from readwhence.demux.opening import open_job, sheet_of
 from readwhence.demux.output_files import OutputFiles
 from readwhence.demux.outputs import Outputs
 from readwhence.demux.reading import Consensus, Reading
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 def checked_sheet(settings: DemuxSettings, workers: Workers) -> Sheet:
     """Find all that can be found wrong without reading a cluster."""
-    sheet = settings.read_sheet()
+    sheet = sheet_of(settings)
     for files in settings.files if settings.run_folder else ():
         lane = open_lane(sheet, files)
         list(workers.map(lane.check_set, range(lane.sets)))
@@ -58,9 +58,9 @@ def demultiplex_into(settings: DemuxSettings, folder: Path, workers: Workers, sh
 
 def survey_file_set(settings: DemuxSettings, number: int, workers: Workers) -> Survey:
     """The first step of demultiplexing each file set in a job of its own."""
-    sheet = settings.read_sheet()
+    sheet = sheet_of(settings)
     with open_source(settings, sheet, settings.files[number]) as source:
-        job = FileSetJob(settings, sheet, source, workers)
+        job = open_job(settings, sheet, source, workers)
         job.scan()
         return job.survey()
 
@@ -69,7 +69,7 @@ def route_file_set(
     settings: DemuxSettings, number: int, surveys: Sequence[Survey], folder: Path, workers: Workers
 ) -> Tally:
     """The second step, into a new folder. FASTQ files of the same name may then be concatenated."""
-    sheet, tally = settings.read_sheet(), Tally()
+    sheet, tally = sheet_of(settings), Tally()
     consensus = Consensus(settings, sheet, surveys)
     first, reading = (consensus.reading(each, surveys[each]) for each in (0, number))
     _check_same_reads(first.layout, reading.layout, settings.files[number])
@@ -77,7 +77,7 @@ def route_file_set(
         open_source(settings, sheet, settings.files[number]) as source,
         _outputs(settings, sheet, first, folder, workers, source, tally) as outputs,
     ):
-        tally.add(FileSetJob(settings, sheet, source, workers).route(reading, *outputs))
+        tally.add(open_job(settings, sheet, source, workers).route(reading, *outputs))
     return tally
 
 
@@ -93,7 +93,7 @@ def _route_all(
     with ExitStack() as writing:
         for number, files in enumerate(settings.files):
             with open_source(settings, sheet, files) as source:
-                job = FileSetJob(settings, sheet, source, workers)
+                job = open_job(settings, sheet, source, workers)
                 readings.append(settled[number] if settled else so_far.reading(number, job.survey()))
                 _check_same_reads(readings[0].layout, readings[number].layout, files)
                 if not number:

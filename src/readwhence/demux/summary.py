@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from readwhence.defaults import SEARCHED
 from readwhence.demux.advice import find_warnings, holds_only_leftovers, unapplied_settings
 from readwhence.demux.causes import Causes
 from readwhence.demux.layout import Barcodes
@@ -15,12 +16,13 @@ from readwhence.demux.leak import Leak, estimate_hopping, expected_leak
 from readwhence.demux.model import CycleErrors
 from readwhence.demux.posterior import ASSIGNED, HOPPED, ONE
 from readwhence.demux.result import DemuxResult, LaneFiles, LaneYield, Loss, SampleResult, UnlistedBarcode
+from readwhence.demux.search.causes import SEARCH_LOSSES, SearchCauses
 from readwhence.demux.settings import DemuxSettings
-from readwhence.demux.tally import LaneCount, Learned, Tally
+from readwhence.demux.tally import WITNESSES, LaneCount, Learned, Tally
 from readwhence.demux.yields import MEASURES
 from readwhence.errors import some_of
 from readwhence.formats.read_structure import I1, READ_NAMES
-from readwhence.formats.sheets import UNKNOWN, Sheet
+from readwhence.formats.sheets import UNKNOWN, Sheet, SheetRow
 
 LOSSES = {  # in the order of the fates after ASSIGNED
     "ambiguous": "fit two samples",
@@ -41,12 +43,18 @@ def summarise(settings: DemuxSettings, sheet: Sheet, tally: Tally) -> DemuxResul
         fates[fate] += reads
     for (_, i7, i5), reads in tally.undetermined.items():
         left_out[i7, i5] += reads
-    counts, causes = tally.lane_counts(), Causes(tally, left_out)
-    is_rescue, yields = holds_only_leftovers(counts, tally.learned, fates.total()), _yields(tally)
+    counts, yields = tally.lane_counts(), _yields(tally)
+    is_searched = any(each.layout.source == SEARCHED for each in tally.learned)
+    causes = SearchCauses(sheet, tally) if is_searched else Causes(tally, left_out)
+    is_rescue = not is_searched and holds_only_leftovers(counts, tally.learned, fates.total())
     # Hopped reads are all in an Undetermined file, but the reads that they hopped from are not.
-    hopping = estimate_hopping(counts, fates[HOPPED], settings.hopping_rate, is_measurable=not is_rescue)
-    losses = [Loss(*loss, fates[fate]) for fate, loss in enumerate(LOSSES.items(), ASSIGNED + 1)]
-    leak = expected_leak(counts, tally, hopping.rate)
+    showing, pairs, meanings = float(not is_rescue), counts, LOSSES
+    if is_searched:
+        showing, meanings = tally.ends[WITNESSES] / (fates[ASSIGNED] or 1), LOSSES | SEARCH_LOSSES
+        pairs = [replace(count, i7=count.i7 or count.i5, i5=count.i5 or count.i7) for count in counts]
+    hopping = estimate_hopping(pairs, fates[HOPPED], settings.hopping_rate, showing)
+    losses = [Loss(*loss, fates[fate]) for fate, loss in enumerate(meanings.items(), ASSIGNED + 1)]
+    leak = expected_leak(pairs, tally, hopping.rate)
     result = DemuxResult(
         reads=fates.total(),
         assigned=fates[ASSIGNED],
@@ -60,7 +68,7 @@ def summarise(settings: DemuxSettings, sheet: Sheet, tally: Tally) -> DemuxResul
         hopping=hopping,
         leak=leak,
         cycles=[cycle._asdict() for cycle in _cycle_errors(tally.learned)],
-        index_map=_index_map(tally, counts),
+        index_map=_index_map(tally, pairs, [] if is_searched else tally.sheet_rows()),
         lanes=_lanes(tally),
         lane_counts=[replace(count, i7=_bases(count.i7), i5=_bases(count.i5)) for count in counts],
         layout=_layout(tally.learned),
@@ -68,7 +76,9 @@ def summarise(settings: DemuxSettings, sheet: Sheet, tally: Tally) -> DemuxResul
         mismatches=settings.caps and list(settings.caps),
         is_rescue=is_rescue,
     )
-    result.warnings.extend(find_warnings(result, tally, causes))
+    result.warnings.extend(
+        causes.warnings(result) if isinstance(causes, SearchCauses) else find_warnings(result, tally, causes)
+    )
     return result
 
 
@@ -156,9 +166,9 @@ def _lanes(tally: Tally) -> list[dict[str, Any]]:
     return lanes
 
 
-def _index_map(tally: Tally, counts: list[LaneCount]) -> dict[str, list[Any]]:
+def _index_map(tally: Tally, counts: list[LaneCount], rows: list[SheetRow]) -> dict[str, list[Any]]:
     """Cells are [i7's place, i5's place, reads]: `listed` for samples' pairs, `hopped` for the commonest others."""
-    listed = Counter({(row.i7, row.i5): 0 for row in tally.sheet_rows()})
+    listed = Counter({(row.i7, row.i5): 0 for row in rows})
     for count in counts:
         listed[count.i7, count.i5] += count.reads
     hopped = _commonest(tally.hopped, _MOST_HOPPED_CELLS)
@@ -197,6 +207,7 @@ def _layout(learned: Sequence[Learned]) -> dict[str, Any]:
         "index_source": layout.source,
         "structures": {name: text for name, text in zip(READ_NAMES, layout.structures, strict=True) if text},
         "platform": layout.platform or None,
+        "kit": layout.kit or None,
         "learned_from": sum(clusters),
         "shifted": dict(zip(("i7", "i5"), shifted.tolist(), strict=True)),
     }

@@ -37,6 +37,7 @@ class Survey(NamedTuple):
     orientations: list[Orientation]  # [row]
     typos: dict[int, Barcodes]  # by row, what was meant, unless another file set has reads of it as it is
     warnings: list[str]
+    matched: float = 0.0  # of a guess at inline barcodes, the share of the reads that hold them exactly
     if_confirmed: "Survey | None" = None  # another way to read it, for which it has too few samples on its own
 
     def to_json(self) -> dict[str, Any]:
@@ -78,14 +79,17 @@ class _Fit:
         self.barcodes_seen = len({row.barcode for row, seen in zip(self.rows, self.has_reads, strict=True) if seen})
 
     @property
+    def matched(self) -> float:
+        pairs = {(row.lane, (row.i7, row.i5)) for row in self.rows}
+        return sum(self.census.reads(*pair) for pair in pairs) / (self.census.size or 1)
+
+    @property
     def is_plausible(self) -> bool:
         """Any reads start with something, so a guess at inline barcodes must explain a good part of them."""
         if not self.placement.is_guess or not self.census.size:
             return True
-        pairs = {(row.lane, (row.i7, row.i5)) for row in self.rows}
-        matched = sum(self.census.reads(*pair) for pair in pairs) / self.census.size
         by_chance = sum(0.25 ** len(row.i7 + row.i5) for row in self.rows) / len({row.lane for row in self.rows})
-        return matched >= _LEAST_INLINE_MATCHES + min(by_chance, 0.5)
+        return self.matched >= _LEAST_INLINE_MATCHES + min(by_chance, 0.5)
 
     def beats(self, expected: "_Fit") -> bool:
         if not self.is_plausible:
@@ -158,6 +162,7 @@ def _survey_of(fit: _Fit, as_written: bool) -> Survey:
         fit.orientations,
         typos={} if as_written else find_typos(fit.rows, fit.has_reads, fit.census),
         warnings=[*placement.notes, *_cuts(placement, lanes), *_reorientations(placement, fit.orientations)],
+        matched=fit.matched if placement.is_guess else 0.0,
     )
 
 

@@ -32,6 +32,8 @@ from readwhence.engine.jit import kernel
 from readwhence.formats.sheets import ANY_LANE, MAX_LANE, SheetRow
 
 MOST_MISMATCHES = 3  # more are counted with these
+# Of the reads that a search assigns: those in which a chimera would have shown, and those with a barcode at one end.
+WITNESSES, UNCONFIRMED = "witnesses", "unconfirmed"
 _LEAST_RIVAL_DOUBT = ONE // 100_000
 _MOST_KEYS = 200_000  # in a table of counts; past that, only its commonest quarter is kept
 
@@ -73,6 +75,7 @@ class Tally:
     rows: Counter[tuple[int, str, str, str]] = field(default_factory=Counter)
     yields: Counter[tuple[int, str, int, int]] = field(default_factory=Counter)  # (lane, sample, mate, measure)
     files: Counter[tuple[str, int, int, str]] = field(default_factory=Counter)  # each `OutputFile` that is written
+    ends: Counter[str] = field(default_factory=Counter)  # WITNESSES and UNCONFIRMED
     learned: list[Learned] = field(default_factory=list)
 
     def add(self, other: "Tally") -> None:
@@ -141,25 +144,19 @@ class Counting:
         self._fates = np.zeros((MAX_LANE + 1, len(FATES)), np.int64)
         self._assigned = np.zeros((MAX_LANE + 1, len(pool.listed), MOST_MISMATCHES + 1), np.int64)
         self._doubt = np.zeros(len(pool.samples), np.int64)
-        self._misassigned, self._hopped, self._undetermined = Counter[int](), Counter[Barcodes](), Counter[Any]()
+        self._misassigned = Counter[int]()
 
-    def count(self, pool: Pool, reads: IndexReads, calls: Ints) -> None:
-        _count(calls, reads.lanes, pool.place_in_listed, self._fates, self._assigned, self._doubt)
+    def count(self, pool: Pool, lanes: Bytes, calls: Ints) -> None:
+        _count(calls, lanes, pool.place_in_listed, self._fates, self._assigned, self._doubt)
         is_lost = calls[:, FATE] != ASSIGNED
-        self._undetermined.update(zip(reads.lanes[is_lost].tolist(), spelled(reads.bases[is_lost]), strict=True))
-        hopped = calls[calls[:, FATE] == HOPPED]
-        i7s, i5s = (map(pool.barcodes.__getitem__, hopped[:, side].tolist()) for side in (I7, I5))
-        self._hopped.update(zip(i7s, i5s, strict=True))
         close = calls[~is_lost & (calls[:, RIVAL_DOUBT] >= _LEAST_RIVAL_DOUBT) & (calls[:, RIVAL] != NO_SAMPLE)]
         links, which = np.unique(close[:, RIVAL] * len(self._doubt) + close[:, SAMPLE], return_inverse=True)
         doubts = np.bincount(which, close[:, RIVAL_DOUBT]).astype(np.int64)
         self._misassigned.update(dict(zip(links.tolist(), doubts.tolist(), strict=True)))
-        for counts in (self._misassigned, self._hopped, self._undetermined):
-            bound_size(counts)
+        bound_size(self._misassigned)
 
-    def tally(self, model: Model, warnings: Sequence[str]) -> Tally:
-        pool, samples = model.pool, model.pool.samples
-        tally, split = Tally(hopped=self._hopped), pool.layout.widths[0]
+    def tally(self, pool: Pool, learned: Learned) -> Tally:
+        tally, samples = Tally(learned=[learned]), pool.samples
         for lane in np.flatnonzero(self._fates.sum(axis=1)).tolist():
             tally.fates.update({(lane, fate): reads for fate, reads in enumerate(self._fates[lane].tolist())})
             owners = pool.owner[pool.group_of_lane[lane], pool.listed_pairs].tolist()
@@ -170,13 +167,37 @@ class Counting:
         for link, doubt in self._misassigned.items():
             source, target = divmod(link, len(samples))
             tally.misassigned[samples[source], samples[target]] = doubt
-        for (lane, letters), reads in self._undetermined.items():
-            tally.undetermined[lane, letters[:split].decode(), letters[split:].decode()] = reads
         for row in pool.rows:
             is_met = row.lane == ANY_LANE or self._fates[row.lane].any()
             tally.rows[row.lane, row.sample, row.i7, row.i5] = int(is_met)
-        shifted = (1 - model.parameters.kinds[:, EXACT]).tolist()
-        tally.learned.append(Learned(pool.layout, model.clusters, model.cycle_errors, shifted, pool.unlisted, warnings))
+        return tally
+
+
+class IndexCounting(Counting):
+    """Also counts the index reads of the clusters that are left out."""
+
+    def __init__(self, pool: Pool) -> None:
+        super().__init__(pool)
+        self._hopped, self._undetermined = Counter[Barcodes](), Counter[Any]()
+
+    def count_indices(self, pool: Pool, reads: IndexReads, calls: Ints) -> None:
+        self.count(pool, reads.lanes, calls)
+        is_lost = calls[:, FATE] != ASSIGNED
+        self._undetermined.update(zip(reads.lanes[is_lost].tolist(), spelled(reads.bases[is_lost]), strict=True))
+        hopped = calls[calls[:, FATE] == HOPPED]
+        i7s, i5s = (map(pool.barcodes.__getitem__, hopped[:, side].tolist()) for side in (I7, I5))
+        self._hopped.update(zip(i7s, i5s, strict=True))
+        for counts in (self._hopped, self._undetermined):
+            bound_size(counts)
+
+    def tally_of(self, model: Model, warnings: Sequence[str]) -> Tally:
+        pool, shifted = model.pool, (1 - model.parameters.kinds[:, EXACT]).tolist()
+        tally = self.tally(
+            pool, Learned(pool.layout, model.clusters, model.cycle_errors, shifted, pool.unlisted, warnings)
+        )
+        tally.hopped, split = self._hopped, pool.layout.widths[0]
+        for (lane, letters), reads in self._undetermined.items():
+            tally.undetermined[lane, letters[:split].decode(), letters[split:].decode()] = reads
         return tally
 
 

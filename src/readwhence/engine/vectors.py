@@ -1,8 +1,8 @@
-"""A vector of integers for compiled code, which LLVM lowers to AVX-512, AVX2 or NEON.
+"""A vector of numbers for compiled code, which LLVM lowers to AVX-512, AVX2 or NEON.
 
 Vectors take `+ - * & | ^ >>` and comparisons, lane by lane; a scalar operand goes to every lane.
 Comparisons give masks, for `select` and `bits`. Where a function takes `lanes`, pass a constant, or any
-vector that has as many.
+vector that has as many. Vectors of float32 take only `+ - *`.
 """
 
 import operator
@@ -28,7 +28,8 @@ class VectorType(types.Type):
 
     @property
     def llvm(self) -> Any:
-        return ir.VectorType(ir.IntType(getattr(self.item, "bitwidth", 1)), self.lanes)
+        item = ir.FloatType() if self.item == types.float32 else ir.IntType(getattr(self.item, "bitwidth", 1))
+        return ir.VectorType(item, self.lanes)
 
     @property
     def suffix(self) -> str:
@@ -83,6 +84,8 @@ def _lanewise(emit: Any, gives_mask: bool = False) -> Any:
 def _instruction(unsigned: str, signed: str = "") -> Any:
     def emit(builder: Any, vector: VectorType, left: Any, right: Any) -> Any:
         name = (vector.is_signed and signed) or unsigned
+        if vector.item == types.float32:
+            return getattr(builder, f"f{name}")(left, right, flags=["contract"])
         if name.startswith("llvm."):
             return call_llvm(builder, f"{name}.{vector.suffix}", vector.llvm, [left, right])
         return getattr(builder, name)(left, right)
@@ -105,6 +108,7 @@ def _bind(symbol: Any, operation: Any) -> None:
 
 for _symbol, _operation in {
     operator.add: _instruction("add"),
+    operator.iadd: _instruction("add"),
     operator.sub: _instruction("sub"),
     operator.mul: _instruction("mul"),
     operator.and_: _instruction("and_"),

@@ -18,6 +18,8 @@ _COLUMNS = {
     "i5": ("index2", "i5", "i5index", "indexi5", "i5sequence", "i5barcode", "index2i5", "barcode2"),
     "lane": ("lane", "lanes"),
     "project": ("sampleproject", "project", "projectname", "projectid"),
+    "alias": ("alias",),
+    "kit": ("kit", "barcodingkit", "barcodekit", "kitname"),
     "ion_name": ("idstr",),
     "adapter": ("adapter",),
     "trim_umi": ("trimumi",),
@@ -45,7 +47,12 @@ def sample_records(path: PathName, sections: Sections) -> list[Record]:
     if table and table[0].cells[0].startswith(">"):
         return _fasta_records(table)
     # A sheet of Illumina's needs no index column if it has only one sample.
-    for required in (["sample", "i7"], ["sample", "i5"], *([["sample"]] if table is not sections[""] else [])):
+    for required in (
+        ["sample", "i7"],
+        ["sample", "i5"],
+        ["alias", "i7"],
+        *([["sample"]] if table is not sections[""] else []),
+    ):
         if (records := records_under_header(path, table, _COLUMNS, required)) is not None:
             break
     else:

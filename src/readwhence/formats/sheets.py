@@ -2,12 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from readwhence.errors import InputError
 from readwhence.formats.illumina.run_info import RunInfo
+from readwhence.formats.kit_sheets import with_kit_barcodes
+from readwhence.formats.kits import Kit
 from readwhence.formats.read_structure import BARCODE, I1, I2, Structure, barcode_start, cycles, has_barcode
 from readwhence.formats.sheet_settings import SheetSettings, read_settings
 from readwhence.formats.sheet_tables import BARCODES, cloud_records, sample_records, sections_of
@@ -47,11 +50,12 @@ class SheetRow(NamedTuple):
 
 @dataclass(frozen=True)
 class Sheet:
-    path: PathName
+    path: PathName | None  # None if the samples are a kit's barcodes
     rows: list[SheetRow]
     settings: SheetSettings
     is_ion_torrent: bool
     projects: dict[str, str]  # of the samples that have one
+    kit: Kit | None = None
 
     @property
     def samples(self) -> list[str]:
@@ -62,14 +66,26 @@ class Sheet:
         return [row for row in self.rows if row.lane in (ANY_LANE, lane or row.lane)] or self.rows
 
 
-def read_sheet(path: PathName, run: RunInfo | None = None) -> Sheet:
-    """A sheet that is safe to demultiplex with, for this run if it is given. Every fault is reported at once."""
+def sheet_of_kit(kit: Kit) -> Sheet:
+    rows = [SheetRow(name, barcode, line=line) for line, (barcode, name) in enumerate(kit.barcode_names.items(), 1)]
+    settings, _ = read_settings({}, [Record(0, defaultdict(str))], None, [])  # as of a sheet that states none
+    return Sheet(None, rows, settings, False, {}, kit)
+
+
+def read_sheet(
+    path: PathName, run: RunInfo | None = None, kit: Kit | None = None, kit_of_reads: Callable[[], Kit] | None = None
+) -> Sheet:
+    """A sheet that is safe to demultiplex with, for this run if it is given. Every fault is reported at once.
+
+    Barcodes that it gives by number are those of `kit`, or else of the kit that it names, or else of `kit_of_reads`.
+    """
     sections = sections_of(read_rows(path))
     records = sample_records(path, sections)
     if not 0 < len(records) <= MAX_ROWS:
         cause = f"the sheet has over {MAX_ROWS:,} rows" if records else "the sheet lists no samples"
         raise InputError(cause, file=path)
     faults: list[str] = []
+    records, kit = with_kit_barcodes(path, records, kit, kit_of_reads)
     settings, libraries = read_settings(sections, records, run, faults)
     rows = [row for record in records for row in _sheet_rows(record, settings, libraries[record.line], faults)]
     faults += name_faults({row.sample: row.line for row in rows}.items())
@@ -84,7 +100,7 @@ def read_sheet(path: PathName, run: RunInfo | None = None) -> Sheet:
         + _lacking_i7(rows, settings)
         + barcode_clashes(row for row in rows if row.barcode),
     )
-    return Sheet(path, rows, settings, bool(records[0].values["ion_name"]), _projects([*records, *in_cloud]))
+    return Sheet(path, rows, settings, bool(records[0].values["ion_name"]), _projects([*records, *in_cloud]), kit)
 
 
 def _projects(records: Iterable[Record]) -> dict[str, str]:

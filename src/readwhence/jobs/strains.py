@@ -151,7 +151,7 @@ def demultiplexed_samples(demuxed: DemuxResult, folder: Path) -> list[Sample]:
     ]
 
 
-def checked_blanks(blanks: str | Sequence[str], samples: Collection[str], listed_in: PathName) -> list[str]:
+def checked_blanks(blanks: str | Sequence[str], samples: Collection[str], listed_in: PathName | None) -> list[str]:
     names = [blanks] if isinstance(blanks, str) else list(blanks)
     if unknown := [name for name in names if name not in samples]:
         raise InputError(

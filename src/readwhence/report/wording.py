@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from readwhence.defaults import SEARCHED
 from readwhence.errors import some_of
 from readwhence.report.summaries import (
     Summary,
@@ -142,7 +143,8 @@ def key_figures(demux: Summary | None, strains: Summary | None, comparison: Summ
         figures["assigned to samples"] = percent(demux["assigned"] / (demux["reads"] or 1))
         figures["expected misassigned reads"] = figure(sum(row["expected_misassigned"] for row in demux["samples"]))
         if not demux.get("is_rescue"):
-            figures[f"index hopping, {demux['hopping']['source']}"] = percent(demux["hopping"]["rate"])
+            kind = "chimeras" if demux["layout"]["index_source"] == SEARCHED else "index hopping"
+            figures[f"{kind}, {demux['hopping']['source']}"] = percent(demux["hopping"]["rate"])
         if demux.get("mismatches"):
             figures["more reads that the model would assign"] = count(demux["lost"][-1]["reads"])
     if strains:
@@ -235,7 +237,8 @@ def evidence(finding: Summary) -> str:
         reach = figure(finding["detection_depth"])
         return f"Of {counted(finding['sample_reads'], 'read')}; a strain at a depth of {reach} would have shown."
     if finding["status"] == "related":
-        return f"{counted(finding['reads'], 'read')}, about {finding['identity']:.0f}% identical."
+        likeness = "" if finding["identity"] is None else f", about {finding['identity']:.0f}% identical"
+        return f"{counted(finding['reads'], 'read')}{likeness}."
     parts = [f"{counted(finding['reads'], 'read')} over {percent(finding['breadth'])} of the genome"]
     if finding.get("identity") is not None:
         parts.append(f"identity {identity(finding['identity'])}")

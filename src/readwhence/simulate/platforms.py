@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from readwhence.engine.arrays import Ints
+from readwhence.engine.arrays import Floats, Ints
 from readwhence.engine.dna import LETTERS
 from readwhence.errors import InputError
 from readwhence.simulate.molecules import Library, Molecules
@@ -31,6 +31,16 @@ def _sizes(random: Generator, mean: float, variation: float, count: int) -> Ints
 
 def _room_for_insertions(templates: Strings) -> Calls:
     return empty_calls(templates.sizes * 3 // 2 + 8)
+
+
+def long_molecules(library: Library, random: Generator, length: int, count: int) -> Molecules:
+    return library.draw(random, _sizes(random, length, 0.6, count))
+
+
+def read_long(random: Generator, templates: Strings, qualities: Floats) -> Calls:
+    calls = _room_for_insertions(templates)
+    read_cycles(templates, qualities, np.zeros(len(qualities)), 0.7, _counter(random), calls)
+    return calls
 
 
 @dataclass(frozen=True)
@@ -83,8 +93,5 @@ class Platform:
         return molecules, [calls]
 
     def _long(self, library: Library, random: Generator, count: int) -> tuple[Molecules, list[Calls]]:
-        molecules = library.draw(random, _sizes(random, self.length, 0.6, count))
-        templates = library.letters(random, molecules)
-        calls = _room_for_insertions(templates)
-        read_cycles(templates, random.uniform(10, 16, count), np.zeros(count), 0.7, _counter(random), calls)
-        return molecules, [calls]
+        molecules = long_molecules(library, random, self.length, count)
+        return molecules, [read_long(random, library.letters(random, molecules), random.uniform(10, 16, count))]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from readwhence.engine.arrays import Bytes, Ints
+from readwhence.engine.arrays import Bytes, Flags, Ints
 from readwhence.engine.dna import LETTERS, PHRED_OFFSET, decode
 from readwhence.engine.workers import Workers
 from readwhence.errors import InputError
@@ -72,10 +72,21 @@ def _read_index(random: Generator, codes: Bytes, error_rate: float) -> tuple[Str
     return rows_of(LETTERS[codes]), rows_of(qualities + np.uint8(PHRED_OFFSET))
 
 
+def _behind_spacer(random: Generator, index: tuple[Strings, Strings], longest: int) -> tuple[Strings, Strings]:
+    sizes = random.integers(longest + 1, size=len(index[0].sizes))
+    bases, qualities = _read_index(random, random.integers(4, size=(len(sizes), longest), dtype=np.uint8), 0.0)
+    return join(bases._replace(sizes=sizes), index[0]), join(qualities._replace(sizes=sizes), index[1])
+
+
+def _either(usual: Strings, other: Strings, is_other: Flags) -> Strings:
+    return join(usual._replace(sizes=usual.sizes * ~is_other), other._replace(sizes=other.sizes * is_other))
+
+
 class _Clusters(NamedTuple):
     names: Strings
     mates: list[tuple[Strings, Strings]]  # bases and qualities
     indices: list[tuple[Strings, Strings]]
+    is_swapped: Flags | None  # the mates, once they hold their indices
 
 
 _Sequencer = Callable[[Generator, Ints], tuple[Molecules, _Clusters]]
@@ -91,7 +102,7 @@ def _write_fastq(run: Run, sequence: _Sequencer, paths: list[Path], place: str, 
 
 def _write_run_folder(run: Run, sequence: _Sequencer, writer: RunFolderWriter, workers: Workers) -> list[Truth]:
     def make_chunk(random: Generator, numbers: Ints) -> tuple[Molecules, Bytes]:
-        molecules, (_, mates, indices) = sequence(random, numbers)
+        molecules, (_, mates, indices, _) = sequence(random, numbers)
         return molecules, base_calls([mates[0], *indices, *mates[1:]])
 
     return run.deliver(make_chunk, writer.add, workers)
@@ -114,7 +125,7 @@ def _write_sheet(path: Path, barcodes: Mapping[str, tuple[str, ...]], adapters: 
 
 def _records(clusters: _Clusters, place: str) -> list[Bytes]:
     """The FASTQ text of each file."""
-    names, mates, indices = clusters
+    names, mates, indices, is_swapped = clusters
     comment: list[Strings | bytes] = [b"0"]
     if place == "header":
         comment = [part for bases, _ in indices for part in (b"+", bases)][1:]
@@ -122,11 +133,16 @@ def _records(clusters: _Clusters, place: str) -> list[Bytes]:
         for number, (bases, qualities) in reversed(list(enumerate(indices))):
             mate = number % len(mates)
             mates[mate] = join(bases, mates[mate][0]), join(qualities, mates[mate][1])
+    if is_swapped is not None:
+        mates = [
+            (_either(one[0], other[0], is_swapped), _either(one[1], other[1], is_swapped))
+            for one, other in (mates, mates[::-1])
+        ]
     numbered = [*enumerate(mates, 1), *enumerate(indices if place == "files" else [], 1)]
     return [fastq(join(names, b" %d:N:0:" % number, *comment), *lines) for number, lines in numbered]
 
 
-def _require_own_tables(folder: Path) -> None:
+def require_own_tables(folder: Path) -> None:
     """A simulated sheet looks like any other, so it is known by the truth table beside it."""
     require_replaceable(folder / TRUTH, SIMULATED_TRUTH)
     if not (folder / TRUTH).exists():
@@ -143,6 +159,8 @@ def simulate_pool(
     index_length: int = 8,
     index_error: float = 0.005,
     indices_in: str = "files",
+    spacer: int = 0,
+    either_way: bool = False,
     hopping: float = 0.0,
     lanes: int = 1,
     paired: bool = True,
@@ -158,18 +176,22 @@ def simulate_pool(
     A sample's share of the clusters is 1 unless `shares` says otherwise. `hopping` is the share of
     molecules in which one index is replaced by that of another molecule, drawn from the whole pool.
 
+    Inline indices follow up to `spacer` random bases, and with `either_way`, half the pairs have their mates swapped.
+
     As "bcl" or "cbcl", the folder becomes a run folder. The clusters that pass its filter are those that the same
     arguments give as FASTQ, in the same order.
     """
     if design not in DESIGNS or indices_in not in PLACES:
         raise InputError(f"the design must be one of {DESIGNS}, and the indices in one of {PLACES}")
+    if (spacer or either_way) and (indices_in != "inline" or not paired):
+        raise InputError("spacers and either orientation are for pairs whose indices are inline")
     if not 0 <= index_error <= _POOR_ERROR_RATE:
         raise InputError(f"the index error rate must be from 0 to {_POOR_ERROR_RATE:.3f}")
     if output_format not in FORMATS or (output_format != "fastq" and (indices_in != "files" or reads < lanes)):
         raise InputError(
             f"the format must be one of {FORMATS}; a run folder has index reads, and a cluster in each lane"
         )
-    _require_own_tables(Path(folder))
+    require_own_tables(Path(folder))
     platform = Platform.checked("illumina", length, 1 + paired, insert, False)
     library = Library([*samples.values()], [(shares or {}).get(name, 1.0) for name in samples])
     barcodes = _assign_barcodes(np.random.default_rng([seed, 0, 1]), len(samples), design, index_length)
@@ -187,7 +209,10 @@ def simulate_pool(
         cluster = join(b"SIM:1:FLOWCELL:", lane, b":1101:1:", decimal(numbers))
         names = join(cluster, library.describe(molecules), labels.pick(sample), decimal(hopped))
         indices = [_read_index(random, index, index_error) for index in codes]
-        return molecules, _Clusters(names, [calls.fastq_lines() for calls in mates], indices)
+        if spacer:
+            indices = [_behind_spacer(random, index, spacer) for index in indices]
+        is_swapped = random.random(len(numbers)) < 0.5 if either_way else None
+        return molecules, _Clusters(names, [calls.fastq_lines() for calls in mates], indices, is_swapped)
 
     run, folder = Run(library, list(samples), platform, reads, seed), Path(folder)
     letters = {name: tuple(map(decode, barcodes[:, number])) for number, name in enumerate(samples)}

@@ -57,7 +57,7 @@ class Steps:
         total = demux.Tally()
         for content in self._of_each_file_set("tallies"):
             total.add(demux.Tally.from_json(content))
-        return demux.summarise(self._settings, self._settings.read_sheet(), total)
+        return demux.summarise(self._settings, demux.sheet_of(self._settings), total)
 
     def survey(self, number: int) -> None:
         survey = demux.survey_file_set(self._settings, number, self._workers)
