@@ -54,4 +54,7 @@ def find_unknown(species: Species, strains: Sequence[Strain]) -> Found:
     share = share_from(places, gains, sites_per_base * species.coverage.span, bias)
     share = share.rest if share.estimate > 0.5 else share
     of_known_strains = counts.sum() * fitted.weights[model.of_one_strain.size :].sum()
-    return Found(gain - NEEDED_GAIN - MISFIT_PER_SITE * of_known_strains, share, None, overstated)
+    # The sites that all strains have misfit too, as far as the reads are noisy enough to miss their alleles.
+    of_all_strains = counts.sum() * fitted.weights[: model.of_one_strain.size][-model.fixed.size :].sum()
+    misfit = MISFIT_PER_SITE * (of_known_strains + model.noise.total * of_all_strains)
+    return Found(gain - NEEDED_GAIN - misfit, share, None, overstated)
