@@ -155,6 +155,12 @@ def test_refusals(cli, tmp_path, options, message):
     assert message in cli("demux", "--r1", reads, *options, "-o", tmp_path / "o", code=1).err
 
 
+def test_a_row_without_an_alias_does_not_take_the_pools_name(cli, tmp_path):
+    rows = (f"{NATIVE.name},pool,barcode0{number},{alias}\n" for number, alias in enumerate(("ann", "", ""), 1))
+    (tmp_path / "sheet.csv").write_text("kit,sample_id,barcode,alias\n" + "".join(rows))
+    assert "the sample has no name" in cli("check-sheet", tmp_path / "sheet.csv", code=1).err
+
+
 def test_no_reads(cli, tmp_path):
     cli("demux", "--kit", NATIVE.name, "--r1", write_reads(tmp_path / "r.fq", []), "-o", tmp_path / "o")
     assert summary(tmp_path / "o")["warnings"] == ["The input holds no reads."]

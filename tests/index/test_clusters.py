@@ -1,5 +1,6 @@
 import shutil
 
+import pytest
 from index.kin import diverged, in_pieces, named
 from mapping.samples import dna
 
@@ -25,6 +26,14 @@ def test_intermediates_do_not_chain_species(database_of, random):
         steps.append(diverged(random, steps[-1], 0.025))
     database = database_of(**{f"step{number}": letters for number, letters in enumerate(steps)})
     assert database.species_of(0) == database.species_of(1) != database.species_of(4)
+
+
+@pytest.mark.parametrize(("between", "species"), [(1, 2), (2, 1)])
+def test_only_several_genomes_between_two_founders_make_them_one_species(database_of, random, between, species):
+    centre = dna(random, 200_000)
+    far = {name: diverged(random, centre, 0.032) + dna(random, 2000) for name in ("east", "west")}
+    database = database_of(**far, **{f"middle{n}": diverged(random, centre, 0.002) for n in range(between)})
+    assert len({database.species_of(genome) for genome in range(2 + between)}) == species
 
 
 def test_lineages_hold_only_near_identical_genomes(database_of, random):

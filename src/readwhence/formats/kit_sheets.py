@@ -26,12 +26,12 @@ def with_kit_barcodes(
             raise InputError(
                 f"barcodes are given by number, not as sequences, and no kit is named; {error}", file=path
             ) from None
-    changed, faults = [], []
+    changed, faults, has_aliases = [], [], any(record.values["alias"] for record in records)
     for line, values in records:
         sample, i7 = values["sample"] or values["alias"], values["i7"]
         if kit and (number := _NUMBERED.fullmatch(i7) or _BARE_NUMBER.fullmatch(i7)):
             # MinKNOW's sample_id is that of the whole pool.
-            sample, i7 = values["alias"] or sample, kit.barcode(int(number[1]))
+            sample, i7 = values["alias"] if has_aliases else sample, kit.barcode(int(number[1]))
             if not i7:
                 faults.append(f"line {line}: {kit.name} has no barcode {int(number[1])}")
         changed.append(Record(line, values | {"sample": sample, "i7": i7}))

@@ -2,9 +2,12 @@
 
 The most complete genome that is in no cluster founds one, and every genome joins the founder that it is most like, if
 it is like enough. Members are only ever compared with founders, so intermediates cannot chain two species together.
+But two clusters are one diverse species if most of their members are like both founders.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -17,6 +20,7 @@ from readwhence.index.words import SKETCH_LENGTH
 _SPECIES_CONTAINMENT = 0.35
 _LINEAGE_CONTAINMENT = 0.998**SKETCH_LENGTH
 _LEAST_LENGTH_RATIO = 1 / 3  # anything shorter is a plasmid, a phage or a fragment, and not a strain
+_FEWEST_BRIDGES = 2  # genomes; one may be a hybrid
 _SAMPLED_WORDS = 2000  # of each sketch, which gives a containment to within 0.01
 
 # From a founder's number and the share of each genome's words that it has, how like it each is; 0 if not enough.
@@ -42,19 +46,33 @@ class _InvertedSketches:
         return np.bincount(hits.astype(np.uint32), minlength=len(self._sizes)) / self._sizes
 
 
-def _founders(genomes: Sequence[Summary], likeness: _Likeness) -> Ints:
-    """Each genome's founder."""
-    founders, best = np.arange(len(genomes)), np.zeros(len(genomes))
+def _founders(genomes: Sequence[Summary], likeness: _Likeness) -> tuple[Ints, dict[int, Ints]]:
+    """Each genome's founder; and for each founder, the most complete first, the genomes that are like it."""
+    founders, best, reached = np.arange(len(genomes)), np.zeros(len(genomes)), dict[int, Ints]()
     if len(genomes) == 1:
-        return founders
+        return founders, reached
     inverted = _InvertedSketches(genomes)
     for number in np.argsort([-completeness(genome) for genome in genomes], kind="stable").tolist():
         if best[number] == 0:
             best[number] = np.inf
             alike = likeness(number, inverted.containments(genomes[number].sketch))
             founders[alike > best] = number
-            best = np.maximum(best, alike)
-    return founders
+            best, reached[number] = np.maximum(best, alike), np.flatnonzero(alike)
+    return founders, reached
+
+
+def _joined_where_bridged(founders: Ints, reached: dict[int, Ints]) -> Ints:
+    like: dict[int, list[int]] = {}
+    for founder, genomes in reached.items():
+        for genome in genomes.tolist():
+            like.setdefault(genome, []).append(founder)
+    pairs = ((genome, pair) for genome, own in like.items() if genome not in reached for pair in combinations(own, 2))
+    bridges = Counter(pair for genome, pair in pairs if founders[genome] in pair)
+    members, joined = np.bincount(founders) - 1, founders.copy()
+    for (first, second), count in bridges.items():
+        if count >= _FEWEST_BRIDGES and 2 * count > members[first] + members[second]:
+            joined[joined == joined[second]] = joined[first]
+    return joined
 
 
 def species_representatives(genomes: Sequence[Summary]) -> Ints:
@@ -67,12 +85,12 @@ def species_representatives(genomes: Sequence[Summary]) -> Ints:
         is_comparable = np.minimum(ratios, 1 / ratios) >= _LEAST_LENGTH_RATIO
         return np.where(is_comparable & (of_shorter >= _SPECIES_CONTAINMENT), of_shorter, 0)
 
-    return _founders(genomes, likeness)
+    return _joined_where_bridged(*_founders(genomes, likeness))
 
 
 def lineage_backbones(genomes: Sequence[Summary]) -> Ints:
     """For each genome of one species, its lineage's backbone, which holds nearly all of it."""
-    return _founders(genomes, lambda _, containments: np.where(containments >= _LINEAGE_CONTAINMENT, containments, 0))
+    return _founders(genomes, lambda _, shared: np.where(shared >= _LINEAGE_CONTAINMENT, shared, 0))[0]
 
 
 def grouped(numbers: Sequence[int], founders: Ints) -> list[list[int]]:
