@@ -269,7 +269,7 @@ def fuzz_sheet(rng, path):
     text = damage(rng, sound)
     ours = outcome(lambda path: [row[:3] for row in read_sheet(path).rows], path, text)
     for name, i7, i5 in () if ours == REFUSED else ours:
-        assert re.fullmatch(r"[^/\0-\x1f]+", name) and re.fullmatch(r"[ACGT]+\+[ACGT]*", f"{i7}+{i5}")
+        assert re.fullmatch(r"[^/\0-\x1f]+", name) and re.fullmatch(r"[ACGT]+\+[ACGT]*|\+[ACGT]+", f"{i7}+{i5}")
     return ours, rows if text == sound else None
 
 

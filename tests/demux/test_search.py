@@ -8,6 +8,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from demux.pools import (
+    SHEET,
     counts,
     random_bases,
     read_bam,
@@ -161,6 +162,48 @@ def test_a_row_without_an_alias_does_not_take_the_pools_name(cli, tmp_path):
     assert "the sample has no name" in cli("check-sheet", tmp_path / "sheet.csv", code=1).err
 
 
+def behind_spacers(barcodes, seed, length=60):
+    generator = random.Random(seed)
+    return [
+        random_bases(generator, generator.randrange(6)) + each + "GTGCCAGCAGCC" + random_bases(generator, length)
+        for each in barcodes
+    ]
+
+
+def test_an_unlisted_library_one_base_away_stays_out(cli, tmp_path):
+    listed = [i7 for i7, _ in SHEET.values()]
+    reads = behind_spacers([*listed, "ACGTTCGT"] * 100, 1)
+    sheet = write_sheet(tmp_path / "sheet.csv", {name: (i7, "") for name, (i7, _) in SHEET.items()})
+    cli("demux", "--sheet", sheet, "--r1", write_fastq(tmp_path / "r.fq", range(400), reads), "-o", tmp_path / "o")
+    assert counts(tmp_path / "o") == {"a": 100, "b": 100, "c": 100}
+    assert any("ACGTTCGT, which is not in the sheet" in warning for warning in summary(tmp_path / "o")["warnings"])
+
+
+def test_an_unlisted_library_that_shares_one_barcode_stays_out(cli, tmp_path):
+    libraries = [*SHEET.values(), (SHEET["a"][0], "GCGTTAAC")] * 100
+    r1, r2 = (
+        write_fastq(tmp_path / f"{side}.fq", range(400), behind_spacers([pair[side] for pair in libraries], side))
+        for side in range(2)
+    )
+    cli("demux", "--sheet", write_sheet(tmp_path / "sheet.csv"), "--r1", r1, "--r2", r2, "-o", tmp_path / "o")
+    assert counts(tmp_path / "o") == {"a": 100, "b": 100, "c": 100}
+
+
+def test_short_barcodes_at_the_start_of_long_reads_of_which_few_are_listed(cli, tmp_path):
+    barcodes = inserts(12, 8)
+    reads = [barcode + insert for barcode, insert in zip(barcodes * 50, inserts(600, 800), strict=True)]
+    sheet = write_sheet(tmp_path / "sheet.csv", {f"s{number}": (barcodes[number], "") for number in range(4)})
+    cli("demux", "--sheet", sheet, "--r1", write_fastq(tmp_path / "r.fq", range(600), reads), "-o", tmp_path / "o")
+    assert bases(tmp_path / "o", "s0") == inserts(600, 800)[::12]
+
+
+def test_results_inside_the_input_folder_are_not_read_again(cli, tmp_path):
+    write_reads(tmp_path / "reads.fastq", barcoded([1] * 30))
+    for _ in range(2):
+        cli("demux", "--kit", NATIVE.name, "--r1", tmp_path, "--keep-barcodes", "-o", tmp_path / "o", "--force")
+        assert summary(tmp_path / "o")["reads"] == 30
+
+
 def test_no_reads(cli, tmp_path):
     cli("demux", "--kit", NATIVE.name, "--r1", write_reads(tmp_path / "r.fq", []), "-o", tmp_path / "o")
     assert summary(tmp_path / "o")["warnings"] == ["The input holds no reads."]
@@ -242,8 +285,8 @@ def test_run_takes_a_kit_pool_to_clusters(cli, tmp_path):
     cli("simulate", "pool", *genomes, *options.split(), "-o", pool)
     cli(
         "run",
-        "--sheet",
-        pool / "sheet.csv",
+        "--kit",
+        NATIVE.name,
         "--r1",
         pool / "R1.fastq.gz",
         "--db",
@@ -257,10 +300,10 @@ def test_run_takes_a_kit_pool_to_clusters(cli, tmp_path):
             for row in csv.DictReader(table, delimiter="\t")
             if row["status"] == "present"
         }
-    assert found == {("sample1", "one"), ("sample2", "two"), ("sample3", "one"), ("sample4", "two")}
+    assert found == {("barcode01", "one"), ("barcode02", "two"), ("barcode03", "one"), ("barcode04", "two")}
     with (tmp_path / "o/comparison/clusters.tsv").open() as table:
         clusters = {row["sample"]: row["cluster"] for row in csv.DictReader(table, delimiter="\t")}
-    assert clusters["sample1"] == clusters["sample3"] != clusters["sample2"] == clusters["sample4"]
+    assert clusters["barcode01"] == clusters["barcode03"] != clusters["barcode02"] == clusters["barcode04"]
 
 
 def test_real_reads_go_only_to_the_barcodes_that_were_used(cli, tmp_path, real_data):

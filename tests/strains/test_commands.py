@@ -192,4 +192,4 @@ def test_demo_finds_its_truth_and_can_be_repeated(cli, tmp_path):
 def test_a_nul_in_a_table_of_samples(cli, lab):
     (lab.folder / "samples.csv").write_text("sample,fastq_1\na,r\0.fq\n")
     arguments = ["--samples", lab.folder / "samples.csv", "--db", lab.references(a=lab.ancestor)]
-    assert "line 2: there is no file" in cli("run", *arguments, "-o", lab.folder / "out", code=1).err
+    assert "neither a table of text" in cli("run", *arguments, "-o", lab.folder / "out", code=1).err

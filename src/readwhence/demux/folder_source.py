@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from readwhence.demux.indices import Reads
 from readwhence.demux.layout import Layout
+from readwhence.demux.result import SUMMARY_NAME
 from readwhence.demux.settings import FileSet
 from readwhence.engine.workers import Step, Workers
 from readwhence.errors import InputError
@@ -24,8 +25,15 @@ _MOST_SAMPLED_FILES = 50
 
 
 def read_files_in(folder: PathName) -> list[Path]:
-    """Those of its subfolders too, as MinKNOW makes one for each barcode."""
-    paths = sorted(path for path in Path(folder).rglob("*") if _READ_FILE.fullmatch(path.name) and path.is_file())
+    """Those of its subfolders too, as MinKNOW makes one for each barcode; but not hidden ones, nor our own results."""
+    entries = sorted(Path(folder).rglob("*"))
+    skipped = {path for path in entries if path.name.startswith(".")}
+    skipped |= {path.parent for path in entries if path.name == SUMMARY_NAME}
+    paths = [
+        path
+        for path in entries
+        if _READ_FILE.fullmatch(path.name) and path.is_file() and skipped.isdisjoint(path.parents)
+    ]
     if not paths:
         remedy = "Name a folder such as fastq_pass, or give Illumina's run folder with --run-folder."
         raise InputError("the folder holds no FASTQ or BAM files", remedy, file=folder)

@@ -26,16 +26,16 @@ def sheet_of(settings: DemuxSettings) -> Sheet:
 
 
 def _kit_of_reads(settings: DemuxSettings) -> Kit:
-    files = settings.files[0]
     remedy = "Give a sheet of barcode sequences with --sheet, or name a Nanopore kit with --kit."
-    if not files.can_be_read_again:
-        raise InputError("a kit cannot be recognised from a pipe", remedy, file=files.r1)
-    with open_files(settings, files) as source:
-        kit = recognised_kit(sample_of(source.first_clusters(LEARNED_READS, Workers(1)), 1))
-    if not kit:
-        raise InputError("the reads hold the barcodes of no Nanopore kit that we know", remedy, file=files.r1)
-    log.info("The reads hold barcodes like those of %s.", kit.name)
-    return kit
+    for files in settings.files:
+        if not files.can_be_read_again:
+            raise InputError("a kit cannot be recognised from a pipe", remedy, file=files.r1)
+        with open_files(settings, files) as source:
+            kit = recognised_kit(sample_of(source.first_clusters(LEARNED_READS, Workers(1)), 1))
+        if kit:
+            log.info("The reads hold barcodes like those of %s.", kit.name)
+            return kit
+    raise InputError("the reads hold the barcodes of no Nanopore kit that we know", remedy, file=settings.files[0].r1)
 
 
 def open_job(settings: DemuxSettings, sheet: Sheet, source: Source, workers: Workers) -> FileSetJob | SearchJob:

@@ -116,7 +116,7 @@ def _with_unheaded_i5(path: PathName, table: Sequence[Row], records: list[Record
     for column, heading in enumerate(header.cells):
         cells = [row.cell(column) for row in rows]
         is_read = all(cell in record.values.values() for cell, record in zip(cells, records, strict=True))
-        holds_sequences = all(_SEQUENCE.fullmatch(cell) for cell in cells if cell)
+        holds_sequences = 2 * sum(bool(_SEQUENCE.fullmatch(cell)) for cell in cells) > sum(map(bool, cells))
         if holds_sequences and not is_read and not re.search("primer|linker|adapter|umi", heading, re.IGNORECASE):
             unread.append((heading, [cell.upper() for cell in cells]))
     if not unread:

@@ -78,6 +78,8 @@ def _chances(evidence: Evidence, strain: MainStrain, copies: int) -> tuple[Float
     for doubt in (rivals, _OF_ANOTHER_COPY * evidence.is_contradicted):
         chances[:, MIXED] += chances[:, HAS] * doubt
         chances[:, HAS] *= 1 - doubt
+    rivals[:] = 0  # of two that both seemed sure, neither outvotes the other
+    _find_best_rivals(table, chances[:, HAS].copy(), rivals)
     return chances, rivals
 
 

@@ -104,7 +104,9 @@ def _with_assembled(mapped: Evidence, stretches: Sequence[Assembled], usual_dept
     )
     is_replaced = (depths[mapped.candidates["position"]] > 0) | (depths[mapped.candidates["end"] - 1] > 0)
     is_replaced &= ~is_near(mapped.candidates, variants[is_slip], FLANK)  # a misread run may hide a SNP beside it
-    is_kept = np.append(~is_replaced | _is_lone_slip(mapped.candidates, variants, mapped.is_unsteady), ~is_slip)
+    is_replaced &= ~_is_lone_slip(mapped.candidates, variants, mapped.is_unsteady)
+    is_replaced |= np.isin(mapped.candidates["position"], variants["position"][~is_slip])  # or it would rival itself
+    is_kept = np.append(~is_replaced, ~is_slip)
     # Another sample's assembly could well have followed those other reads.
     is_unsteady |= widened(np.bincount(variants["position"][is_disputed & ~is_slip] // CELL, minlength=len(sorts)) > 0)
     table, support = np.concatenate([mapped.candidates, variants]), np.concatenate([mapped.support, voted])

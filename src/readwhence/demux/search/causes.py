@@ -33,7 +33,7 @@ class SearchCauses:
             return f"{names[0]}, which is not in the sheet"
         if len(set(names)) > 1:
             return f"{names[0]} at one end and {names[1]} at the other: a chimera"
-        return f"a barcode of {names[0]}, but poorly read, not its alone, or with another inside the read"
+        return f"a barcode of {names[0]}, but poorly read, without its partner, or with another inside the read"
 
     def _is_unlisted(self, first: str, second: str) -> bool:
         barcodes = {first, second} - {NO_BARCODE}
@@ -60,8 +60,8 @@ class SearchCauses:
             yield from scarce_samples(result)
         if result.hopping.source == "assumed" and len(result.samples) > 1:
             yield (
-                "Chimeras cannot be measured, for want of reads with a barcode at each end. The expected leak "
-                f"assumes {result.hopping.rate:.0%}; set another rate with --hopping-rate."
+                "Chimeras cannot be measured, for want of reads with a barcode at each end, or of unused pairs. "
+                f"The expected leak assumes {result.hopping.rate:.0%}; set another rate with --hopping-rate."
             )
         elif (result.hopping.measured_rate or 0) > _MANY_CHIMERAS:
             yield f"Chimeras are common: {result.hopping.measured_rate:.1%} of molecules."

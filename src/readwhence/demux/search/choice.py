@@ -15,6 +15,7 @@ from readwhence.demux.posterior import ASSIGNED, FATE, SAMPLE
 from readwhence.demux.search.calling import Caller, libraries_of
 from readwhence.demux.search.ends import BARCODE_START
 from readwhence.demux.search.learning import Search, first_search, fitted, learned, some_of_reads
+from readwhence.demux.search.unlisted import libraries_near
 from readwhence.demux.settings import DemuxSettings
 from readwhence.demux.source import Source
 from readwhence.demux.survey import Survey
@@ -29,9 +30,10 @@ LEARNED_READS = 5000
 
 _TRIAL_READS = 300  # on which each orientation or kit is tried
 _LONG_PLATFORMS, _LONGEST_SHORT_READ = ("ONT", "PACBIO"), 700
-_MOSTLY_IN_PLACE = 0.8  # of the reads match exactly at a fixed place, which leaves little for a search
+_MOSTLY_IN_PLACE = 0.9  # of the reads match exactly at a fixed place, which leaves little for a search
 _LEAST_GAIN = 0.05  # of the reads, that a search finds where fixed places would not
 _LARGEST_WITNESS = 4  # times the gain of all other samples, that one sample's counts for
+_FEWEST_WITNESSES = 10  # reads, among which a second sample can be expected
 _DECISIVE = 50.0  # the log-likelihood by which a kit must beat no kit, or a reversed sheet the written one
 _REVERSALS = {"barcodes": (True, True), "first barcodes": (True, False), "second barcodes": (False, True)}
 
@@ -140,13 +142,17 @@ class Chooser:
         layout = Layout(SEARCHED, structures, widths, phred64=self._settings.phred64, platform=self._platform)
         if kit:
             layout = replace(layout, platform=self._platform or "ONT", kit=kit.name)
-        trials = []
+        trials, flanks = [], kit.flanks if kit else Flanks()
         for reading, warnings in self._readings(rows):
             pool = _pool(reading, layout, kit)
-            score, search = _tried(pool, kit.flanks if kit else Flanks(), mates, is_long)
+            score, search = _tried(pool, flanks, mates, is_long)
             trials.append((score - _DECISIVE * bool(warnings), Chosen(pool, search, mates[0].size, notes + warnings)))
         chosen = max(trials, key=lambda trial: trial[0])[1]
-        return chosen._replace(search=learned(chosen.search, mates))
+        pool, search = chosen.pool, learned(chosen.search, mates)
+        if libraries := libraries_near(pool, search, mates):
+            pool = pool.with_libraries(libraries)
+            search = learned(first_search(mates, *libraries_of(pool), flanks, is_long), mates)
+        return chosen._replace(pool=pool, search=search)
 
     def _gain(self, chosen: Chosen, mates: Mates, places: Sequence[int]) -> int:
         """The reads that are assigned by barcodes over a base from those `places`, where the mates' are expected."""
@@ -160,4 +166,5 @@ class Chooser:
         by_sample = np.bincount(searched.calls[is_gained, SAMPLE], minlength=1)
         largest, others = int(by_sample.max()), int(by_sample.sum() - by_sample.max())
         # One barcode may happen to lie in a primer.
-        return largest if len(chosen.pool.samples) == 1 else others + min(largest, _LARGEST_WITNESS * others)
+        is_sole_witness = len(chosen.pool.samples) == 1 or mates[0].size < _FEWEST_WITNESSES
+        return largest if is_sole_witness else others + min(largest, _LARGEST_WITNESS * others)

@@ -65,6 +65,7 @@ def first_search(mates: Mates, barcodes: Sequence[str], pairs: Ints, flanks: Fla
     rates = (usual / 3,) * 3 if is_long else (usual, usual / 20, usual / 20)
     starts = np.ones((2, overhang + (LONG_REACH if is_long else SHORT_REACH)))
     starts[:, :overhang] = is_long  # only a long read may begin within its barcode
+    starts[:, overhang] = starts.sum(axis=1)  # so that a short barcode at the very end is sure enough to learn from
     mixture = Mixture.first_guess(pairs, len(barcodes))
     return Search(
         barcodes, flanks, Errors(*rates, 0.8, usual), starts / starts.sum(axis=1, keepdims=True), mixture, is_long
@@ -94,7 +95,10 @@ def learned(search: Search, mates: Mates) -> Search:
         search, _, _ = fitted(_with_flanks(search, few, ends, shown), few)
     search, _, _ = fitted(_with_errors(search, few), mates)
     is_barcoded = search.mixture.states[:, SHOWN] >= min(_UNBARCODED_END, search.mixture.states[:, SHOWN].max())
-    return replace(search, starts=search.starts * is_barcoded[:, None])
+    # Short reads lose no barcode, so one that lacks its partner is another library's.
+    needs_both = not search.is_long and (len(mates) > 1 or bool(is_barcoded.all()))
+    mixture = replace(search.mixture, needs_both=needs_both)
+    return replace(search, starts=search.starts * is_barcoded[:, None], mixture=mixture)
 
 
 def _with_errors(search: Search, mates: Mates) -> Search:
@@ -120,7 +124,7 @@ def _with_errors(search: Search, mates: Mates) -> Search:
     return with_logs(best[1])
 
 
-def _bases_at(batch: Batch, reads: Ints, positions: Ints, is_reverse: bool) -> Bytes:
+def bases_at(batch: Batch, reads: Ints, positions: Ints, is_reverse: bool) -> Bytes:
     """[read, position], counted from one end. N beyond the read."""
     lengths, starts = batch.fields[reads, LENGTH, None], batch.fields[reads, BASES, None]
     is_inside = (positions >= 0) & (positions < lengths)
@@ -144,8 +148,8 @@ def _with_flanks(search: Search, mates: Mates, ends: Ends, shown: Floats) -> Sea
     outwards, inwards, steps = [], [], np.arange(_LONGEST_FLANK)
     for end, (sites, chances) in enumerate(zip(ends.sites, shown, strict=True)):
         batch, reads, is_reverse = mates[end % len(mates)], np.flatnonzero(chances > SURE), end == len(mates)
-        outwards.append(_bases_at(batch, reads, sites[reads, BARCODE_START, None] - 1 - steps, is_reverse))
-        inwards.append(_bases_at(batch, reads, sites[reads, BARCODE_END, None] + steps, is_reverse))
+        outwards.append(bases_at(batch, reads, sites[reads, BARCODE_START, None] - 1 - steps, is_reverse))
+        inwards.append(bases_at(batch, reads, sites[reads, BARCODE_END, None] + steps, is_reverse))
     before, after = (_consensus(np.concatenate(bases)) for bases in (outwards, inwards))
     # Constant sequence that goes on is a primer and its amplicon, and so is any in a short read. Those are the user's.
     return replace(

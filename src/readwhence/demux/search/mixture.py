@@ -60,6 +60,7 @@ class Mixture:
     states: Floats  # [end, state]
     forward_share: float
     chimera_rate: float  # the chance that the second end is of a molecule drawn from the pool
+    needs_both: bool = False  # whether a library with two barcodes must show both; the rest is then no library's
 
     @classmethod
     def first_guess(cls, pairs: Ints, barcodes: int) -> "Mixture":
@@ -109,7 +110,8 @@ class Mixture:
             chimeric -= np.einsum("ml,l->m", both, by_chance)
             both *= 1 - self.chimera_rate
             agreeing += np.einsum("ml,l->m", both, shares)
-            by_way.append(shares * (both + one * silent[1, :, None] + other * silent[0, :, None]))
+            alone = one * silent[1, :, None] + other * silent[0, :, None]
+            by_way.append(shares * (both + (alone * (first == second) if self.needs_both else alone)))
         chimeric = self.chimera_rate * np.maximum(chimeric, 0)
         by_ends = np.array(
             [[silent[0] * silent[1], silent[0] * any_barcode[1]], [any_barcode[0] * silent[1], agreeing + chimeric]]
