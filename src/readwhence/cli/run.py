@@ -22,7 +22,8 @@ pool_or_samples = options.together(
 
 
 def check_pool_or_samples(samples: str | None, of_pool: dict[str, Any]) -> None:
-    if bool(samples) == any(of_pool[name] for name in ("sheet", "run_folder", "r1", "bam")):
+    has_sheet = bool(of_pool["sheet"] or of_pool["run_folder"])
+    if has_sheet if samples else not (has_sheet or of_pool["r1"] or of_pool["bam"]):
         raise click.UsageError("Give either a pool, with --run-folder or with --sheet and its reads, or --samples.")
     context = click.get_current_context()
     for option in context.command.params if samples else ():

@@ -78,8 +78,6 @@ def _chances(evidence: Evidence, strain: MainStrain, copies: int) -> tuple[Float
     for doubt in (rivals, _OF_ANOTHER_COPY * evidence.is_contradicted):
         chances[:, MIXED] += chances[:, HAS] * doubt
         chances[:, HAS] *= 1 - doubt
-    rivals[:] = 0  # of two that both seemed sure, neither outvotes the other
-    _find_best_rivals(table, chances[:, HAS].copy(), rivals)
     return chances, rivals
 
 
@@ -157,7 +155,9 @@ def call_variants(
     # Doubt takes out the sites of SNPs, and seldom any other. Distances must know how many SNPs it has cost.
     is_expected = is_snp(table) & is_deep & is_known[table["position"]] & is_steady[table["position"] // CELL]
     sensitivity = share_deep * (chances[is_expected & is_sure, HAS].sum() + 1) / (chances[is_expected, HAS].sum() + 1)
-    doubtful = table[~is_sure & (chances[:, LACKS] < _SURE) & (rivals < _OUTVOTED)]
+    winners = np.zeros(len(table))  # of two rivals that both seemed sure, neither outvotes the other
+    _find_best_rivals(table, chances[:, HAS].copy(), winners)
+    doubtful = table[~is_sure & (chances[:, LACKS] < _SURE) & (winners < _OUTVOTED)]
     clear(is_known, doubtful["position"] - (doubtful["deleted"] == 0), doubtful["end"])
 
     is_comparable = is_known & by_position(is_steady)
